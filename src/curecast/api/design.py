@@ -23,11 +23,12 @@ from curecast.register.columns import MATERIALS
 from curecast.register.register import Register
 
 MAX_ROWS = 50
+Specified = str | os.PathLike[str] | MixRequirements | None
 
 
 def design_mixes(
     register: RegisterLike,
-    specification: str | os.PathLike[str] | None = None,
+    specification: Specified = None,
     *,
     materials: MaterialsLike = None,
     model: Any = None,
@@ -55,9 +56,9 @@ def design_mixes(
     Raises:
         InputError: If nothing meets the specification. It names the requirements that conflict.
     """
-    wanted = MixRequirements.of(specification, **requirements)
+    wanted = _wanted(specification, requirements)
     found = designs_in_si(read(register), wanted, materials, model, n, baseline, pareto, seed)
-    return found.in_units(wanted.units)
+    return found.in_units(requirements.get("units") or "si")
 
 
 def designs_in_si(
@@ -94,7 +95,7 @@ def designs_in_si(
 
 def suggest_trials(
     register: RegisterLike | None,
-    specification: str | os.PathLike[str] | None = None,
+    specification: Specified = None,
     *,
     materials: MaterialsLike = None,
     model: Any = None,
@@ -115,10 +116,10 @@ def suggest_trials(
 
     The other arguments are those of `design_mixes`.
     """
-    wanted = MixRequirements.of(specification, **requirements)
+    wanted = _wanted(specification, requirements)
     known = None if register is None else read(register)
     found = trials_in_si(known, wanted, materials, model, n, mixer_litres, new, seed)
-    return found.in_units(wanted.units)
+    return found.in_units(requirements.get("units") or "si")
 
 
 def trials_in_si(
@@ -146,3 +147,9 @@ def trials_in_si(
 def _check_count(n: int) -> None:
     if not 1 <= n <= MAX_ROWS:
         raise InputError(f"Ask for 1 to {MAX_ROWS} mixes, not {n}.")
+
+
+def _wanted(specification: Specified, requirements: dict[str, Any]) -> MixRequirements:
+    if isinstance(specification, MixRequirements):
+        return specification
+    return MixRequirements.of(specification, **requirements)
