@@ -8,10 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from curecast.api.forecast import default_model
 from curecast.api.model import Model, fit
 from curecast.errors import InputError
-from curecast.quality.caution import CautiousForecaster
 from curecast.quality.concretes import batches_named
 from curecast.quality.in_place import tank_cured
 from curecast.quality.maturity import ARRHENIUS, TemperatureLog
@@ -72,22 +70,12 @@ def striking_time(
     if isinstance(log, TemperatureLog) and len(asked) > 1:
         notes = (*notes, f"The one temperature log is applied to all {len(asked):,} batches.")
     model = model or fit(tank_cured(register))
-    forecaster, asked = model.strength_forecaster, _screened(asked, model)
+    forecaster = model.strength_forecaster
     asked = replace(asked, units="us" if "us" in (register.units, asked.units) else "si")
     found = striking_ages(
         forecaster, asked, strength_mpa, confidence, log, maturity, history=register, rules=loaded
     )
     return replace(found, notes=notes + found.notes).in_units(units)
-
-
-def _screened(batches: Register, model: Model) -> Register:
-    """The batches, with a specimen that is too strong to be true counted as unreadable."""
-    too_high = CautiousForecaster(default_model(model).forecaster).screening(batches).too_high
-    if not len(too_high):
-        return batches
-    doubted = np.isin(np.arange(len(batches)), batches.specimens["row"].to_numpy()[list(too_high)])
-    unreadable = np.where(doubted, "too strong to be true", batches.labels("unreadable"))
-    return replace(batches, batches=batches.batches.assign(unreadable=unreadable))
 
 
 def striking_record(found: Striking, *, producer: str = "", units: str = "si") -> str:

@@ -116,10 +116,10 @@ def suspicions(forecaster: CautiousForecaster, batches: Register, from_age: Floa
     """For each batch, why a result of its own cannot be taken as it stands; "" if all can."""
     found = np.full(len(batches), "", dtype=object)
     unreadable = batches.labels("unreadable")
-    for row, age, got, usual in forecaster.screening(batches).suspects:
-        if age * SAME_AGE >= from_age[int(row)]:
+    for owner, age, got, usual in forecaster.screening(batches).suspects:
+        if age * SAME_AGE >= from_age[owner]:
             text = _TOO_HIGH if got > usual else _TOO_LOW
-            found[int(row)] = Note(text, kind="suspect result", age=age, got=got, usual=usual)
+            found[owner] = Note(text, kind="suspect result", age=age, got=got, usual=usual)
     for row in np.flatnonzero(unreadable != ""):
         text = "A result could not be used ({cell}). Correct the entry, or test a spare specimen."
         found[row] = joined([Note(text, cell=unreadable[row]), found[row]])

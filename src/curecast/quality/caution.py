@@ -13,15 +13,15 @@ from curecast.arrays import Flags, Floats
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note
+from curecast.quality.outliers import too_strong
 from curecast.quality.plant_state import PlantState, falls, plant_states
+from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.register import Register
 from curecast.register.results import judged_on, standard_results
 
 SUSPECT_RATIO = 1.6
 # In standard deviations. Weak concrete is far commoner than concrete of twice its strength.
-TOO_LOW, TOO_HIGH = -2.5, 5.0
-FAR_ABOVE_CLASS = 2.5
-"""With no history the range is too wide to rule much out, but a class says what to expect."""
+TOO_LOW = -2.5
 ORDINARY_SHARE, MIN_RESULTS = 0.25, 5
 """Specimens this near the median of so many results of their mix need no closer look."""
 UNSEEN_FALL = 0.5
@@ -39,8 +39,8 @@ class Screening(NamedTuple):
         too_high: Where those too strong to be true are, among the register's specimens.
     """
 
-    suspects: Sequence[Floats] = ()
-    too_high: Sequence[int] = ()
+    suspects: Sequence[tuple[int, float, float, float]]
+    too_high: dict[int, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class CautiousForecaster(Forecaster):
         """Each specimen is checked singly, as a slipped decimal point is diluted in a mean."""
         if batches not in self._screened:
             unusual = self.unusual(batches)
-            self._screened[batches] = self._far(batches, unusual) if unusual.any() else Screening()
+            self._screened[batches] = self._far(batches) if unusual.any() else Screening([], {})
         return self._screened[batches]
 
     def unusual(self, batches: Register) -> Flags:
@@ -92,27 +92,23 @@ class CautiousForecaster(Forecaster):
         ordinary = np.abs(results["strength_mpa"] - usual) + reach < ORDINARY_SHARE * usual
         return np.bincount(results["row"][~ordinary], minlength=len(batches)) > 0
 
-    def _far(self, batches: Register, unusual: Flags) -> Screening:
+    def too_strong(self, batches: Register) -> dict[int, float]:
+        """`outliers.too_strong`, against this method's forecasts."""
+        return self.screening(batches).too_high
+
+    def _far(self, batches: Register) -> Screening:
         column = batches.specimen_column
-        tests = np.flatnonzero(
-            unusual[column("row")] & ~column("void") & (column("curing") != "site")
-        )
-        if not len(tests):
-            return Screening()
-        tests = tests[np.argsort(column("age_days")[tests], kind="stable")]
-        rows, ages, got = (column(name)[tests] for name in ("row", "age_days", "strength_mpa"))
-        days, day = np.unique(ages, return_inverse=True)
-        untested = batches.select(unusual).as_known(fresh=True)
-        expected = self.method.held_out().predict(untested, days)[np.cumsum(unusual)[rows] - 1, day]
-        deviate, ratio = expected.deviate(got), got / expected.mean
-        specimen = column("specimen")[tests]
+        rows, ages, got = (column(name) for name in ("row", "age_days", "strength_mpa"))
+        site, specimen = column("curing") == "site", column("specimen")
+        # Heat can hasten a site-cured specimen, but not far beyond the mature tank result.
+        days, day = np.unique(np.maximum(ages, SPECIFIED_AGE_DAYS * site), return_inverse=True)
+        expected = self.method.held_out().predict(batches.as_known(fresh=True), days)[rows, day]
         alike = (specimen == judged_on(batches)[rows]) | (specimen == "")
-        low = (got <= 0) | alike & (deviate < TOO_LOW) & (ratio < 1 / SUSPECT_RATIO)
-        high = (deviate > TOO_HIGH) & (ratio > SUSPECT_RATIO)
-        classed = batches.labels("strength_class")[rows] != ""
-        high |= classed & (deviate > -TOO_LOW) & (ratio > FAR_ABOVE_CLASS)
-        found = np.column_stack([rows, ages, got, expected.mean])[low | high]
-        return Screening(list(found), list(tests[high]))
+        low = alike & (expected.deviate(got) < TOO_LOW) & (got < expected.mean / SUSPECT_RATIO)
+        low = np.flatnonzero((low | (got <= 0)) & ~site & ~column("void"))
+        high = too_strong(batches, expected=expected)
+        found = high | dict(zip(low, expected.mean[low], strict=True))
+        return Screening([(rows[n], ages[n], got[n], usual) for n, usual in found.items()], high)
 
     def _believed(self, batches: Register) -> Register:
         """The results that can be true, as they would be had their plant's strength not fallen."""

@@ -9,6 +9,7 @@ from curecast.arrays import Flags, Floats
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.quality.concretes import Columns, listed, mix_names, sound_specimens
+from curecast.quality.outliers import too_strong
 from curecast.quality.requirements import CORES, SHORT, Requirements, dates_of, results_at
 from curecast.quality.rules import Rules
 from curecast.quality.specification import Specification
@@ -17,10 +18,6 @@ from curecast.register.pending import dated
 from curecast.register.register import Register
 from curecast.register.results import comparable_results
 
-# A specimen this many times its class would pass any group that it is in.
-SLIP_FACTOR, MIN_SLIP_MPA = 4, 150
-LIFTING_RATIO = 1.5
-"""A specimen this many times the rest of its set may not lift them over the class."""
 MAX_LIGHT_KG_M3 = 2000
 NEARLY_OF_AGE = 0.75
 """A low result from this share of the specified age on casts doubt, if no other follows."""
@@ -38,17 +35,18 @@ def measured(register: Register, asked: Specification) -> tuple[Columns, list[st
     needs.insist()
     names, days, notes = register.labels("batch"), register.cast_days(), list(needs.notes)
     strength, tested_at = _results(register, needs, rules)
-    count, lowest, highest = _specimens(register, tested_at)
+    count, lowest, highest, kept, credible = _specimens(register, tested_at, needs.specified)
     aci, tested = needs.standard == "aci318", ~np.isnan(strength)
     astm = looked_up(rules.aci318["widest_ranges"], count)
     wide = highest - lowest > np.where(aci, astm, rules.results["widest_range"]) * strength + 1e-9
     strength = np.where((needs.standard == "nbr12655") & (count == 2), highest, strength)
 
     cells, why = register.labels("unreadable"), needs.problem.copy()
-    slip = highest > np.maximum(SLIP_FACTOR * needs.specified, MIN_SLIP_MPA)
-    rest = (count * strength - highest) / np.maximum(count - 1, 1)
-    lifted = (count > 1) & (rest < needs.specified) & (strength >= needs.specified)
-    slip |= lifted & (highest > LIFTING_RATIO * rest) & (needs.standard != "nbr12655")
+    # A set that fails with a specimen too strong to be true stands. Any other counts without it.
+    credible = np.where(strength < needs.specified, strength, credible)
+    slip = tested & ~(credible >= np.fmin(strength, needs.specified))
+    strength = np.where(slip | (kept == count), strength, credible)
+    slip &= kept < count
     unread = (cells != "") & ~tested
     rows, ages, strengths = comparable_results(register)
     nearly = (ages >= NEARLY_OF_AGE * needs.age[rows]) & (strengths < needs.limit[rows])
@@ -117,9 +115,13 @@ def _results(register: Register, needs: Requirements, rules: Rules) -> tuple[Flo
     return strength, age
 
 
-def _specimens(register: Register, ages: Floats) -> Floats:
+def _specimens(register: Register, ages: Floats, specified: Floats) -> Floats:
     """The number, lowest and highest of each batch's sound specimens at its entry in `ages`."""
     specimens = sound_specimens(register)
+    high = specimens.index.isin(register.specimens.index[list(too_strong(register, specified))])
+    specimens = specimens.assign(credible=specimens["strength_mpa"].mask(high))
     counted = specimens[specimens["age_days"] == ages[specimens["row"].to_numpy()]]
-    found = counted.groupby("row")["strength_mpa"].agg(["size", "min", "max"])
+    found = counted.groupby("row").agg(
+        {"strength_mpa": ["size", "min", "max"], "credible": ["count", "mean"]}
+    )
     return found.reindex(range(len(register))).to_numpy(dtype=float).T

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -17,6 +17,7 @@ from curecast.model.forecasts import identity, stages
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note, Option, joined
 from curecast.quality import maturity
+from curecast.quality.caution import CautiousForecaster
 from curecast.quality.in_place import InPlaceCurve, by_mix, calibrated, site_cured, tank_cured
 from curecast.quality.maturity import MaturityFunction, TemperatureLog
 from curecast.quality.rules import Rules
@@ -27,8 +28,6 @@ from curecast.register.results import comparable_results
 AGES = np.geomspace(0.5, 365, 41)
 DAYS = np.geomspace(1 / 24, 365, 240)
 HOURS_BELOW_DAYS = 3.0
-IMPOSSIBLE_RATIO = 1.4
-"""No result is so many times what its batch should reach in the end."""
 MAX_CURVES, MAX_AT_ONCE = 20, 2_000
 
 
@@ -76,6 +75,10 @@ def striking_ages(
     """
     if not 0.5 <= confidence < 1:
         raise InputError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
+    doubted = batches.labels("unreadable").copy()
+    high = CautiousForecaster(forecaster).too_strong(batches)
+    doubted[batches.specimen_column("row")[list(high)]] = "too strong to be true"
+    batches = replace(batches, batches=batches.batches.assign(unreadable=doubted))
     history, names = history or batches, batches.labels("batch")
     table = pd.DataFrame(identity(batches)).assign(
         stage=stages(batches), strength_mpa=float(strength_mpa), confidence=confidence
@@ -144,8 +147,6 @@ def _answers(
     """The columns that differ by curve, for its `batches`. `youngest` is any tank test's age."""
     log, results, doubted = curve.log, batches.result_columns, batches.labels("unreadable") != ""
     site, short = results["curing"] == "site", results["strength_mpa"] < strength
-    mature = curve.tank.mean[:, -1][results["row"]]
-    doubted[results["row"][results["strength_mpa"] > IMPOSSIBLE_RATIO * mature]] = True
     tested, low_on_site, low_in_tank = latest = np.zeros((3, len(batches)))
     for ages, chosen in zip(latest, (site, short & site, short & ~site), strict=True):
         np.maximum.at(ages, results["row"][chosen], results["age_days"][chosen])

@@ -1,0 +1,52 @@
+"""When a specimen is too strong to be true: one rule for advice, conformity, striking and entry."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from curecast.arrays import Floats
+from curecast.model.predictive import Predictive
+from curecast.register.register import Register
+
+SUSPECT_RATIO = 1.5
+HIGH_SDS = 4.0
+FAR_ABOVE_CLASS = 2.5
+"""In multiples and in deviations: with no history the range is wide, but a class rules this out."""
+MAX_TIMES_CLASS, MAX_ORDINARY_MPA = 4, 150
+
+
+def too_strong(
+    batches: Register, specified: Floats | None = None, expected: Predictive | None = None
+) -> dict[int, float]:
+    """By its place in `batches.specimens`, each such specimen's likelier strength.
+
+    It is 1.5 times every other specimen of its set, or 1.5 times its forecast and beyond chance.
+    With no forecast, it is above both 150 MPa and four times its class. Of a pair either may be
+    the wrong one, so the higher must also be above its forecast's usual range, or its class.
+
+    Args:
+        specified: Each batch's specified strength; NaN where it has none.
+        expected: Each specimen's forecast, made without the results of its batch.
+    """
+    column = batches.specimen_column
+    got, rows = np.where(column("void"), 0, column("strength_mpa")), column("row")
+    kinds = column("void"), column("curing") == "site", pd.factorize(column("specimen"))[0]
+    sets = np.array([*kinds, column("age_days"), rows])
+    order = np.lexsort((got, *sets))
+    number = np.cumsum(np.diff(sets[:, order], prepend=-1).any(axis=0))
+    # Sorted so, the last of a set is its strongest, and the one before it the next.
+    size, next_best = np.zeros((2, len(got)))
+    size[order] = np.bincount(number)[number] * (np.diff(number, append=0) != 0)
+    next_best[order] = np.roll(got[order], 1)
+    if expected is None:
+        usual = np.full(len(got), np.nan) if specified is None else specified[rows]
+        far, high = got > np.fmax(MAX_TIMES_CLASS * usual, MAX_ORDINARY_MPA), got > usual
+    else:
+        usual, deviate = expected.mean, expected.deviate(got)
+        far, high = (got > SUSPECT_RATIO * usual) & (deviate > HIGH_SDS), deviate > 1
+        classed = batches.labels("strength_class")[rows] != ""
+        far |= classed & (np.minimum(got / np.maximum(usual, 1), deviate) > FAR_ABOVE_CLASS)
+    alone = (got > SUSPECT_RATIO * next_best) & (size + high > 2)
+    against = np.where(alone, next_best, np.nan_to_num(usual, nan=MAX_ORDINARY_MPA))
+    return {place: against[place] for place in np.flatnonzero(far | alone).tolist()}
