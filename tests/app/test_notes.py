@@ -76,7 +76,7 @@ class Wanted(BaseModel):
 
 
 def test_a_model_gives_a_command_its_options():
-    def command(wanted: Annotated[dict[str, Any], Options(Wanted)], out: UnitsOption):
+    def command(wanted: Annotated[dict[str, Any], Options(f"{__name__}:Wanted")], out: UnitsOption):
         got.update(wanted)
 
     got, app = {}, typer.Typer(add_completion=False)

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from curecast import InputError
-from curecast.cli.output import Format, Output, Units
+from curecast.cli.output import Output
 
 TABLE = pd.DataFrame({"batch": ["A", "B"], "mean_mpa": [27.579029, np.nan], "slump_mm": [127, 254]})
 
 
+def output_to(asked_units=None, format="table", output=None):
+    return Output(asked_units, format, output)
+
+
 def test_the_screen_names_units_and_leaves_unknowns_blank(capsys):
-    Output(asked_units=Units.us).show(TABLE, "Title")
+    output_to(asked_units="us").show({"Title": TABLE})
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert lines[2] == ["batch", "psi", "in"]
     assert lines[-2:] == [["A", "4000", "5"], ["B", "10"]]
@@ -25,7 +28,9 @@ def test_the_screen_names_units_and_leaves_unknowns_blank(capsys):
 def test_a_wide_table_fits_and_loses_no_digit(width, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(width))
     numbers = {f"long_name_{number}": [1234500 + number] for number in range(30)}
-    Output().show(pd.DataFrame({"batch": ["A"], **numbers, "reason": ["many words " * 30]}))
+    output_to().show(
+        {"": pd.DataFrame({"batch": ["A"], **numbers, "reason": ["many words " * 30]})}
+    )
     shown = capsys.readouterr().out
     assert max(map(len, shown.splitlines())) <= width
     assert all(str(value) in shown.split() for [value] in numbers.values())
@@ -34,29 +39,29 @@ def test_a_wide_table_fits_and_loses_no_digit(width, capsys, monkeypatch):
 
 def test_users_text_is_neither_markup_nor_control_codes(capsys):
     text = "[/red]:smile:\x1b[2J"
-    Output().show(pd.DataFrame({text: [text]}), text)
+    output_to().show({text: pd.DataFrame({text: [text]})})
     shown = capsys.readouterr().out
     assert shown.count("[/red]:smile:") == 3
     assert "\x1b" not in shown
 
 
 def test_a_long_table_shows_its_head_and_says_how_to_get_the_rest(capsys):
-    Output().show(pd.DataFrame({"number": np.arange(100_000)}))
+    output_to().show({"": pd.DataFrame({"number": np.arange(100_000)})})
     shown = capsys.readouterr()
     assert shown.out.split()[-1] == "99"
     assert "of 100,000 rows" in shown.err and "--format csv" in shown.err
 
 
 def test_programs_get_the_whole_table_and_not_the_brief_one(capsys):
-    Output(format=Format.csv).show(TABLE, "Title", TABLE[["batch"]])
+    output_to(format="csv").show({"Title": TABLE}, {"Title": TABLE[["batch"]]})
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), TABLE)
-    Output(format=Format.json).show_all({"One": TABLE, "Two": TABLE[:1]})
+    output_to(format="json").show({"One": TABLE, "Two": TABLE[:1]})
     tables = json.loads(capsys.readouterr().out)
     assert (tables["One"][1]["mean_mpa"], len(tables["Two"])) == (None, 1)
 
 
 def test_a_file_is_written_in_place_of_printing(tmp_path, capsys):
-    Output(output=tmp_path / "out.xlsx", asked_units=Units.us).show(TABLE)
+    output_to(output=tmp_path / "out.xlsx", asked_units="us").show({"": TABLE})
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")[
         "slump_in"
     ].tolist() == pytest.approx([5, 10])
@@ -64,17 +69,14 @@ def test_a_file_is_written_in_place_of_printing(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(("name", "remedy"), [("a.docx", "End the name"), ("no/a.csv", "folder")])
-def test_an_unwritable_file_is_refused_before_the_work(name, remedy, tmp_path):
-    with pytest.raises(InputError, match=remedy):
-        Output(output=tmp_path / name)
+def test_an_unwritable_file_is_refused_before_the_work(name, remedy, run):
+    refused = run("forecast", "missing.csv", "-o", name)
+    assert refused.code == 2 and remedy in refused.err
 
 
 def test_typed_values_become_si():
-    assert Output(asked_units=Units.us).typed(4000, "strength_mpa") == pytest.approx(
-        27.579, abs=1e-3
-    )
-    assert Output().typed(40, "strength_mpa") == 40
-    assert Output(asked_units=Units.us).typed(None, "strength_mpa") is None
+    assert output_to(asked_units="us").strength_mpa(4000) == pytest.approx(27.579, abs=1e-3)
+    assert output_to().strength_mpa(40) == 40
 
 
 @pytest.mark.parametrize("format", ["table", "csv"])
@@ -92,8 +94,8 @@ def test_a_console_that_is_not_utf8_gets_a_table_and_loses_no_data(monkeypatch):
     def printed(format):
         stream = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", errors="replace")
         monkeypatch.setattr(sys, "stdout", stream)
-        Output(format=format).show(TABLE.assign(batch=["水", "ß"]))
+        output_to(format=format).show({"": TABLE.assign(batch=["水", "ß"])})
         return stream.buffer.getvalue()
 
-    assert "水" in printed(Format.csv).decode("utf-8")
-    assert "27.6" in printed(Format.table).decode("cp1252")
+    assert "水" in printed("csv").decode("utf-8")
+    assert "27.6" in printed("table").decode("cp1252")

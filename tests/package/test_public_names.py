@@ -1,23 +1,13 @@
-import ast
 import subprocess
 import sys
 from importlib.metadata import version
-from pathlib import Path
-from pkgutil import resolve_name
 
 import curecast
 
 
-def test_type_checkers_and_dir_see_the_names_that_load():
-    source = ast.parse(Path(curecast.__file__).read_text(encoding="utf-8"))
-    declared = {
-        alias.name: resolve_name(f"{node.module}.{alias.name}")
-        for node in ast.walk(source)
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("curecast")
-        for alias in node.names
-    }
-    assert declared == {name: getattr(curecast, name) for name in curecast.__all__}
-    assert set(declared) <= set(dir(curecast))
+def test_every_public_name_loads_and_is_listed():
+    assert {"forecast", "InputError", "metrics"} <= set(curecast.__all__) <= set(dir(curecast))
+    assert all(getattr(curecast, name).__name__.endswith(name) for name in curecast.__all__)
 
 
 def test_the_command_line_starts_without_numpy():

@@ -25,10 +25,11 @@ def units_on_screen() -> str:
     return shown_units.get("asked") or shown_units.get("register", "si")
 
 
-def note(text: str) -> None:
-    """Tell the user something that is not data."""
-    text = worded(text, units_on_screen(), in_shell)
-    print((_ERASE if sys.stderr.isatty() else "") + printable(text), file=sys.stderr)
+def note(*texts: str) -> None:
+    """Tell the user what is not data."""
+    for text in texts:
+        line = printable(worded(text, units_on_screen(), in_shell))
+        print(_ERASE * sys.stderr.isatty() + line, file=sys.stderr)
 
 
 def printable(text: str) -> str:

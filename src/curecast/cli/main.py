@@ -1,53 +1,49 @@
 """The `curecast` command."""
 
-from __future__ import annotations
-
-import ast
 import io
 import os
 import sys
-from collections.abc import Collection
-from importlib.resources import files
-from pkgutil import resolve_name
-from typing import Annotated, Any
+from collections.abc import Callable, Collection
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from curecast import __version__
+from curecast.cli import design, documents, forecasting, quality, registers, research, serving
 from curecast.cli.bundles import unbundled
 from curecast.cli.console import note, showing_progress, shown_units
+from curecast.cli.options import flag
 from curecast.errors import InputError
 from curecast.notes import Note, joined
 
-# Each command is the function of its name in the module of its name.
-PANELS = {
-    "Forecast": ("forecast", "demo", "fit", "serve", "shortcut"),
-    "Your register": ("check", "template"),
-    "Quality control": ("due", "conformity", "drift", "testing", "diagnose", "strike"),
-    "Documents": ("report", "submittal"),
-    "Mix design": ("review", "design", "suggest"),
-    "Research": ("evaluate", "explain", "reproduce"),
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Forecast": [forecasting.forecast, forecasting.demo, forecasting.fit],
+    "Web app": [serving.serve, serving.shortcut],
+    "Your register": [registers.check, registers.template, registers.due],
+    "Quality control": [quality.conformity, quality.drift, quality.testing, quality.diagnose],
+    "Striking and documents": [documents.strike, documents.report, documents.submittal],
+    "Mix design": [design.review, design.design, design.suggest],
+    "Research": [research.evaluate, research.explain, research.reproduce],
 }
-COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
 
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         """Typer's help would show each flag as if it took a value."""
-        options: list[Any] = TyperCommand.get_params(self, ctx)
-        for option in options:
-            if getattr(option, "is_flag", False):
-                option.metavar = ""
-        return options
+        parameters: list[Any] = TyperCommand.get_params(self, ctx)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
 
 
 class _Group(TyperGroup):
     get_params = _Command.get_params
 
 
-def application(loaded: Collection[str] = COMMANDS) -> typer.Typer:
-    """The command line. Only the `loaded` commands are imported; with none, all are listed."""
+def application(named: Collection[str] | None = None) -> typer.Typer:
+    """The command line. Options take time to declare, so only `named` commands get theirs."""
     app = typer.Typer(
         cls=_Group,
         help="Forecast concrete's strength with an honest range, updated by every test.",
@@ -57,18 +53,12 @@ def application(loaded: Collection[str] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    for name in loaded:
-        app.command(name, cls=_Command)(unbundled(resolve_name(f"curecast.cli.{name}:{name}")))
-    for name in () if loaded else COMMANDS:
-        app.command(name, help=_summary(name), rich_help_panel=COMMANDS[name])(lambda: None)
+    for panel, commands in PANELS.items():
+        for command in commands:
+            name = command.__name__
+            call = unbundled(command) if named is None or name in named else lambda: None
+            app.command(name, cls=_Command, help=command.__doc__, rich_help_panel=panel)(call)
     return app
-
-
-def _summary(name: str) -> str:
-    """The first line of a command's docstring, without importing all that its options need."""
-    module = ast.parse((files("curecast.cli") / f"{name}.py").read_text("utf-8"))
-    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-    return (ast.get_docstring(functions[name]) or "").partition("\n")[0]
 
 
 def _show_version(asked: bool) -> None:
@@ -77,12 +67,7 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, help="Show the version."),
-    ] = False,
-) -> None:
+def _options(_: bool = flag("Show the version.", "--version", callback=_show_version)) -> None:
     pass
 
 
@@ -94,10 +79,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     shown_units.clear()
-    named = [word for word in sys.argv[1:] if not word.startswith("-")][:1]
     try:
         with showing_progress():
-            application(COMMANDS.keys() & named)(prog_name="curecast")
+            application(sys.argv[1:3])(prog_name="curecast")
     except InputError as error:
         note(Note("Error: {problems}", problems=joined(error.problems, "\n")))
         sys.exit(2)

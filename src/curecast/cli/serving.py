@@ -1,55 +1,39 @@
-"""`curecast serve`."""
+"""`curecast serve` and `shortcut`."""
 
 from __future__ import annotations
 
-import webbrowser
+import re
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from curecast.cli.console import note
+from curecast.cli.options import flag, option, register_path
 from curecast.cli.output import Units
-from curecast.cli.source import Reading
+from curecast.cli.reading import Reading
 from curecast.errors import InputError
 
 if TYPE_CHECKING:
     from curecast.web.store.database import Database
 
 USUAL_DATABASE = Path("curecast.sqlite")
+# Inside double quotes, any other character is plain text to Windows, a desktop entry and a shell.
+_UNQUOTABLE = re.compile(r'["$`%\\\x00-\x1f]')
 
 
 def serve(
-    register: Annotated[
-        Path | None,
-        typer.Argument(metavar="REGISTER", help="Import this first. It is never changed."),
-    ] = None,
+    register: Path | None = register_path("Import this first. It is never changed.", default=None),
     *,
-    demo: Annotated[
-        bool, typer.Option("--demo", help="Try it on bundled data. Nothing is saved.")
-    ] = False,
-    database: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Default: REGISTER.sqlite beside it, or else curecast.sqlite here."
-        ),
-    ] = None,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Default: 8000, or any free port.")
-    ] = None,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    token: Annotated[
-        str | None, typer.Option(envvar="CURECAST_TOKEN", help="Ask everyone for this secret.")
-    ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the pages in your browser.")] = True,
-    units: Annotated[
-        Units | None, typer.Option(help="That pages start in. Default: the register's.")
-    ] = None,
+    demo: bool = flag("Try it on bundled data. Nothing is saved.", "--demo"),
+    database: Path | None = option("Default: REGISTER.sqlite beside it, or curecast.sqlite here."),
+    port: int | None = option("Default: 8000, or any free port.", min=0, max=65535),
+    host: str = option("Where to listen. Any but loopback needs a token.", default="127.0.0.1"),
+    token: str | None = option("Ask everyone for this secret.", envvar="CURECAST_TOKEN"),
+    browser: bool = option("Open the pages in your browser.", default=True),
+    units: Units | None = option("That pages start in. Default: the register's."),
     reading: Reading,
 ) -> None:
     """Run the web app and the REST API: a live board of pours.
@@ -62,6 +46,8 @@ def serve(
     """
     if demo and (register or database):
         raise InputError("--demo has data of its own. Leave out the register and --database.")
+    import webbrowser
+
     from curecast.web import server
 
     with ExitStack() as stack:
@@ -113,3 +99,35 @@ def _opened(path: Path | None, register: Path | None, reading: Reading) -> Datab
         raise
     note(f"{'Started a new' if is_new else 'Using the'} database {database.path}")
     return database
+
+
+def shortcut(
+    data: Path | None = register_path("Or a .sqlite database. Default: an empty one.", None),
+) -> None:
+    """Put an icon on the desktop that opens the web app on your data.
+
+    Examples:
+
+      curecast shortcut register.xlsx
+      curecast shortcut
+    """
+    from pyshortcuts import make_shortcut
+
+    if data is not None and not data.is_file():
+        raise InputError(
+            f"There is no file {data}. Drag your register into this window to name it."
+        )
+    path = (data or Path.home() / "curecast.sqlite").resolve()
+    if odd := _UNQUOTABLE.search(path.as_posix()):
+        raise InputError(f"A shortcut cannot name a path with {odd[0]!r} in it. Rename {path}.")
+    option = "--database " if path.suffix.lower() == ".sqlite" else ""
+    made = make_shortcut(
+        f'-m curecast serve {option}"{path.as_posix()}"',
+        name=f"curecast {path.stem.replace('.', ' ')}" if data else "curecast",
+        description="Concrete strength forecasts and quality control",
+        working_dir=str(Path.home()),
+        startmenu=False,
+        # The library quotes it on Windows only.
+        executable=sys.executable if sys.platform == "win32" else f'"{sys.executable}"',
+    )
+    note(f"Made {Path(made.desktop_dir, made.target)}. Keep its window open while you work.")
