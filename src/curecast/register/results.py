@@ -65,7 +65,9 @@ def comparable_results(batches: Register) -> tuple[Ints, Floats, Floats]:
     return rows, ages, strengths
 
 
-def measured_at(batches: Register, rows: Ints, ages: Floats) -> tuple[Floats, Floats]:
+def measured_at(
+    batches: Register, rows: Ints, ages: Floats, same_age: float = SAME_AGE
+) -> tuple[Floats, Floats]:
     """The result of batch `rows[i]` that counts as one at `ages[i]`, and its age; NaN with none."""
     owners, tested, strengths = comparable_results(batches)
     if not len(owners):
@@ -75,7 +77,7 @@ def measured_at(batches: Register, rows: Ints, ages: Floats) -> tuple[Floats, Fl
     either = np.array([after - 1, after]).clip(0, len(owners) - 1)
     ratio = tested[either] / np.maximum(ages, 1e-9)
     gap = np.where(owners[either] == rows, np.maximum(ratio, 1 / ratio), np.inf)
-    nearest, found = np.choose(gap.argmin(axis=0), either), gap.min(axis=0) <= SAME_AGE
+    nearest, found = np.choose(gap.argmin(axis=0), either), gap.min(axis=0) <= same_age + 1e-9
     return np.where(found, strengths[nearest], np.nan), np.where(found, tested[nearest], np.nan)
 
 
