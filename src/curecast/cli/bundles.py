@@ -14,6 +14,7 @@ from curecast.notes import Option
 
 # Parameters that name a file to write. No other parameter may name the same file.
 WRITTEN = ("output", "plot", "save_mapping", "record")
+_METAVARS = {Path: "FILE", int: "N", float: "NUMBER", str: "TEXT", list[str]: "TEXT"}
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 
@@ -92,6 +93,9 @@ def unbundled(command: Callable[..., None]) -> Callable[..., None]:
             fields = inspect.signature(bundle, eval_str=True).parameters
             bundles[name] = bundle, list(fields.values())
         flat += bundles[name][1] if name in bundles else [parameter]
+    for parameter in flat:
+        declared = parameter.default
+        declared.metavar = declared.metavar or _METAVARS.get(_typed_as(parameter.annotation))
 
     def call(**values: Any) -> None:
         _protect_inputs(values)

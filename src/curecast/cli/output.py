@@ -24,7 +24,7 @@ class UnitsOption:
     """Shared by every command that takes or shows a quantity."""
 
     asked_units: Units | None = option(
-        "Of what you type and get. Default: si, but shown as in the register.", "--units"
+        "si or us, for what you type and get. Default: si, but shown as in the register.", "--units"
     )
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class UnitsOption:
 class Output(UnitsOption):
     """Shared by every command that gives a table."""
 
-    format: Literal["table", "csv", "json"] = option("How to print the table.", default="table")
+    format: Literal["table", "csv", "json"] = option("table, csv or json.", default="table")
     output: Path | None = destination(
         "Write to a csv, json or xlsx file.", "--output", "-o", suffixes=("csv", "json", "xlsx")
     )

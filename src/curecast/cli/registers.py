@@ -22,7 +22,7 @@ def check(
     register: Path = REGISTER,
     *,
     show: Literal["table", "columns", "findings", "cells"] | None = option(
-        "Give one table in full. A file, csv or json gets the tidy table."
+        "Give the table, columns, findings or cells in full. A file, csv or json gets the table."
     ),
     save_mapping: Path | None = destination("Save how columns were settled, as JSON."),
     reading: Reading,
@@ -84,7 +84,7 @@ def _summary(register: curecast.Register, report: curecast.ReadReport) -> str:
 def template(
     file: Path | None = typer.Argument(None, help="xlsx or CSV. Default: register.xlsx."),
     output: Path | None = option("The same as FILE.", "--output", "-o"),
-    units: Units = option("The units in the headers.", default="si"),
+    units: Units = option("si or us, for the headers.", default="si"),
 ) -> None:
     """Write a blank register with units and one example row. It never replaces a file.
 

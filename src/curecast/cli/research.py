@@ -132,7 +132,7 @@ def explain(
 
 def reproduce(
     papers: list[str] | None = typer.Argument(
-        None, help="just-in-time, gp-ensemble, firefly or mcmc-gp. Default: all."
+        None, metavar="[PAPER]...", help="just-in-time, gp-ensemble, firefly or mcmc-gp; else all."
     ),
     *,
     default_only: bool = flag("Compute only the default model's column.", "--default-only"),

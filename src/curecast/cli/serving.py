@@ -33,7 +33,7 @@ def serve(
     host: str = option("Where to listen. Any but loopback needs a token.", default="127.0.0.1"),
     token: str | None = option("Ask everyone for this secret.", envvar="CURECAST_TOKEN"),
     browser: bool = option("Open the pages in your browser.", default=True),
-    units: Units | None = option("That pages start in. Default: the register's."),
+    units: Units | None = option("si or us, for the pages. Default: the register's."),
     reading: Reading,
 ) -> None:
     """Run the web app and the REST API: a live board of pours.

@@ -33,6 +33,8 @@ FRESH_TESTS = (
     "viscosity_pa_s",
 )
 MEASUREMENTS = (*FRESH_TESTS, "hardened_density")
+STANDARD = (*IDENTITY, *PAPERWORK, *MATERIALS, *CONDITIONS, *MEASUREMENTS, "specimen")
+"""The columns of a batch whose names say what they are."""
 RESULT = ("age_days", "strength_mpa", "specimen", "curing", "void")
 
 SPECIFIED_AGE_DAYS = 28.0

@@ -10,15 +10,7 @@ import numpy as np
 import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
-from curecast.register.columns import (
-    CONDITIONS,
-    IDENTITY,
-    MATERIALS,
-    MEASUREMENTS,
-    PAPERWORK,
-    SAME_AGE,
-    SPECIFIED_AGE_DAYS,
-)
+from curecast.register.columns import MEASUREMENTS, RESULT, SAME_AGE, SPECIFIED_AGE_DAYS, STANDARD
 from curecast.register.frames import LazyFrame, column_of, rows_of
 from curecast.register.materials import Role
 
@@ -151,10 +143,9 @@ class Register:
     @property
     def own_columns(self) -> dict[str, str]:
         """What each column that the user named is: its role, or covariate, factor or property."""
-        standard = (*IDENTITY, *PAPERWORK, *MATERIALS, *CONDITIONS, *MEASUREMENTS, "specimen")
         kinds = dict.fromkeys(self.covariates, "covariate") | dict.fromkeys(self.factors, "factor")
         kinds |= self.materials
-        names = [name for name in self.batches if name not in standard]
+        names = [name for name in self.batches if name not in STANDARD]
         return {name: f"{kinds.get(name, 'property')}:{name}" for name in names}
 
     def specified_ages(self, default: float = SPECIFIED_AGE_DAYS) -> Floats:
@@ -202,13 +193,6 @@ def _ranks(key: np.ndarray) -> np.ndarray:
     return np.zeros(len(key)) if (key == key[:1]).all() else pd.factorize(key, sort=True)[0]
 
 
-_NO_SPECIMENS = pd.DataFrame(
-    {
-        "row": np.zeros(0, dtype=int),
-        "age_days": np.zeros(0),
-        "strength_mpa": np.zeros(0),
-        "specimen": np.zeros(0, dtype=object),
-        "curing": np.zeros(0, dtype=object),
-        "void": np.zeros(0, dtype=bool),
-    }
+_NO_SPECIMENS = pd.DataFrame(columns=["row", *RESULT], dtype=object).astype(
+    {"row": int, "age_days": float, "strength_mpa": float, "void": bool}
 )
