@@ -143,21 +143,20 @@ def test_each_of_several_mixes_gets_the_checks_of_a_plain_calculation(key):
         assert figures == pytest.approx(np.array(list(by_hand(key, own))))
 
 
-@pytest.mark.parametrize("sd", [2, 3.5, 6])
+@pytest.mark.parametrize(("sd", "every"), [(2, 4), (3.5, 4), (6, 4), (6, 1)])
 @pytest.mark.parametrize("key", STANDARDS)
-def test_at_the_target_mean_at_most_one_group_in_twenty_fails(key, sd):
-    standard, rng, count = standard_for(key), np.random.default_rng(7), 20_000
+def test_at_the_target_mean_at_most_one_group_in_twenty_fails(key, sd, every):
+    standard, rng, count = standard_for(key), np.random.default_rng(7), 60_000 // every
     results = standard.target_mean(37, sd) + sd * rng.normal(size=count)
-    register = register_of(results, cast_date=dates(count, 4))
+    register = register_of(results, cast_date=dates(count, every))
     found = curecast.conformity(register, required_mpa=37, standard=key)
     groups = found.checks[found.checks["criterion"] != "one result"]
     low = found.results["batch"].isin(
         found.failures.query("criterion == 'one result'")["last_batch"]
     )
     lows, last = np.append(0, low.cumsum()), groups["last_batch"].str[1:].astype(int)
-    assert (
-        np.mean(~groups["passed"] | (lows[last + 1] > lows[last + 1 - groups["results"]])) <= 0.06
-    )
+    failed = ~groups["passed"] | (lows[last + 1] > lows[last + 1 - groups["results"]])
+    assert failed.mean() <= 0.05
 
 
 def test_the_chance_of_conforming_agrees_with_a_simulation():

@@ -287,7 +287,7 @@ def test_a_rules_file_changes_only_what_it_names(tmp_path):
         ("[en206]\nsigma_limits = [1.0]", "cannot be"),
         ("[drift]\nshift_mpa = nan", "cannot be nan"),
         ("en206 = 3", "is a heading"),
-        ("[en206", "not a TOML file"),
+        ("[en206", "not TOML"),
     ],
 )
 def test_a_faulty_rules_file_is_refused(tmp_path, text, message):

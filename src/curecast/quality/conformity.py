@@ -1,7 +1,5 @@
 """Do we conform? The standards' criteria on measured results. No forecast enters here."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,31 +8,24 @@ import numpy as np
 import pandas as pd
 
 from curecast.analysis import Analysis
-from curecast.arrays import Flags, Floats, Ints
+from curecast.arrays import Flags, Ints
 from curecast.errors import InputError
 from curecast.notes import Note, Option
-from curecast.quality.concretes import Columns, concretes, distinct, listed, numbered
+from curecast.quality.concretes import Columns, concretes, distinct, listed
 from curecast.quality.measured import measured
 from curecast.quality.requirements import day_of
 from curecast.quality.rules import Rules
 from curecast.quality.specification import Specification
 from curecast.quality.standards import STANDARDS, Standard, families
-from curecast.quality.standards.checks import ONE_RESULT, Assessment, Record
+from curecast.quality.standards.checks import ONE_RESULT, ROUNDING_MPA, Record
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.register.register import Register
 
 CRITERIA = ("auto", "initial", "continuous", "identity")
-CONCERNS = {
-    "does not conform": ACT,
-    "incomplete": DOUBT,
-    "conforms": FINE,
-    "too few results": DOUBT,
-}
-FAILS, INCOMPLETE, CONFORMS, TOO_FEW = VERDICTS = tuple(CONCERNS)
+VERDICTS = ("does not conform", "incomplete", "conforms", "too few results")
+FAILS, INCOMPLETE, CONFORMS, TOO_FEW = VERDICTS
+CONCERNS = {FAILS: ACT, INCOMPLETE: DOUBT, CONFORMS: FINE, TOO_FEW: DOUBT}
 MIN_FOR_SD = 3
-_NEVER = np.datetime64("NaT", "s")
-_NO_MEAN_NEEDED = ("identity", "total sampling")
-
 Day = datetime.date | str | None
 
 
@@ -63,15 +54,12 @@ class Conformity(Analysis):
         """For each concrete and month of casting: its results, failed checks and verdict."""
         passed, left = self.checks[self.checks["passed"]], self.left_out
         tables = (self.results, self.failures, left[left["concrete"] != ""], passed)
-        counts = pd.concat(map(_monthly, tables), axis=1).fillna(0).astype(int).sort_index()
+        months = (t.groupby(["concrete", t["cast_date"].dt.to_period("M")]).size() for t in tables)
+        counts = pd.concat(months, axis=1).fillna(0).astype(int).sort_index()
         counts = counts[counts[[0, 1, 2]].any(axis=1)]
         verdicts = np.select(list(counts.to_numpy().T[1:] > 0), VERDICTS[:3], TOO_FEW)
         grid = pd.DataFrame({"results": counts[0], "failures": counts[1], "verdict": verdicts})
-        return grid.reset_index().astype({"month": str})
-
-
-def _monthly(table: pd.DataFrame) -> pd.Series:
-    return table.groupby(["concrete", table["cast_date"].dt.to_period("M").rename("month")]).size()
+        return grid.reset_index(names=["concrete", "month"]).astype({"month": str})
 
 
 def assess(
@@ -89,12 +77,11 @@ def assess(
     results, notes = measured(register, asked)
     if criteria != "auto" and "en206" not in results["standard"]:
         raise InputError(f"The {criteria} criteria belong to EN 206. Leave them out.")
-    if until is not None:
-        kept = results["order"] <= day_of(until)
-        results = {name: values[kept] for name, values in results.items()}
-    counted = results["counted"]
+    kept = results["order"] <= (day_of(until) if until else np.inf)
+    results = {name: values[kept] for name, values in results.items()}
     reported = results["reported"] = results["order"] >= (day_of(since) if since else -np.inf)
-    if (since or until) and not (counted & reported & ~np.isnat(results["cast_date"])).any():
+    counted = results["counted"] & reported
+    if (since or until) and np.isnat(results["cast_date"][counted]).all():
         text = "No result has a cast date in that period. Check {options}."
         raise InputError(Note(text, options=[Option("since"), Option("until")]))
     # Identity testing asks about one volume of one concrete, so it knows no families.
@@ -102,82 +89,80 @@ def assess(
     results |= concretes(results, by, asked.rules)
     assessed = list(_assessed(results, criteria, asked.rules))
     summary = pd.concat([_standing(results, notes, *part) for part in assessed])
-    checks = pd.concat([_checks(results, *part[1:]) for part in assessed]).sort_index(kind="stable")
-
-    names = distinct(summary["concrete"], results, summary.pop("first"))
-    (home, doubted), place = _homes(results), summary.index.get_indexer
-    verdict = _verdicts(summary, place(home), np.where(doubted, results["order"], -np.inf))
-    if len(lean := names[(summary["criteria"] == "EN 206 family member") & (verdict == FAILS)]):
-        text = "Too weak for their families, and assessed apart: {names}."
-        notes.append(Note(text, names="; ".join(lean)))
-    summary = summary.assign(concrete=names, verdict=verdict).drop(columns=["last", "opens"])
-    summary = summary.iloc[np.lexsort((summary["spare_mpa"], list(map(VERDICTS.index, verdict))))]
+    checks = pd.concat([_checks(results, part[1]) for part in assessed]).sort_index(kind="stable")
+    names = np.append(distinct(summary["concrete"], results, summary.pop("first")), "")
+    place, verdict = summary.index.get_indexer, summary["verdict"].to_numpy(object)
+    # A member that is back in its family shares the family's verdict.
+    verdict = np.where(verdict == CONFORMS, verdict[place(summary.pop("latest_in"))], verdict)
+    order = np.lexsort((summary["spare_mpa"], list(map(VERDICTS.index, verdict))))
+    summary = summary.assign(concrete=names[:-1], verdict=verdict).iloc[order]
     summary = summary[summary["results"] > 0].reset_index(drop=True)
-    if by != "class" and (summary["verdict"] == TOO_FEW).mean() > 0.5 and len(summary) > 3:
+    if by != "class" and len(verdict) > 3 and (verdict == TOO_FEW).mean() > 0.5:
         text = "Most mixes have too few results for a mean. Try {by}."
         notes.append(Note(text, by=Option("by", "class")))
-    results["concrete"] = np.append(names, "")[place(home)]
+    results["concrete"] = names[place(results["concrete"])]
 
-    def table(rows: np.ndarray, *figures: str) -> pd.DataFrame:
+    def table(rows: Flags, *figures: str) -> pd.DataFrame:
         columns = ("concrete", "batch", "cast_date", *figures)
-        return pd.DataFrame({name: results[name][rows & reported] for name in columns})
+        return pd.DataFrame({name: results[name][rows] for name in columns})
 
-    return Conformity(
-        summary,
-        checks.assign(concrete=names[place(checks["concrete"])]).reset_index(drop=True),
-        table(counted, "strength_mpa", "required_mpa", "limit_mpa"),
-        table(~counted, "reason"),
-        notes=tuple(dict.fromkeys(notes)),
-    )
+    checks = checks.assign(concrete=names[place(checks["concrete"])]).reset_index(drop=True)
+    passed_over = table(reported & ~counted, "reason")
+    judged = table(counted, "strength_mpa", "required_mpa", "limit_mpa")
+    return Conformity(summary, checks, judged, passed_over, notes=tuple(notes))
 
 
-def _assessed(
-    results: Columns, criteria: str, rules: Rules
-) -> Iterator[tuple[Standard, Record, Assessment]]:
+def _assessed(results: Columns, criteria: str, rules: Rules) -> Iterator[tuple[Standard, Record]]:
     """Each standard's concretes. A result that leaves its family becomes its member's own."""
-    counted = np.flatnonzero(results["counted"])
-    concrete, member = results["concrete"], results["member"]
+    counted, member = np.flatnonzero(results["counted"]), results["member"]
     for key in pd.unique(keys := results["standard"][counted]):
-        standard, rows = STANDARDS[key](rules), counted[keys == key]
+        standard, rows = STANDARDS[key](rules, criteria), counted[keys == key]
         if len(joined := rows[member[rows] >= 0]):
-            left, members, own = families.expelled(results, joined, standard.limits)
-            concrete[left], rows = member[left], np.setdiff1d(rows, left)
-            if len(left):
-                yield standard, members, own
-        record = Record(results, rows, concrete[rows])
+            members = families.confirmed(results, joined, standard.limits)
+            left = members.rows[members.failed]
+            results["concrete"][left], rows = member[left], np.setdiff1d(rows, left)
+            if len(lean := joined[np.isin(member[joined], member[left])]):
+                yield standard, families.confirmed(results, lean, standard.limits)
+        record = Record(results, rows, results["concrete"][rows])
         if len(joined):
             families.transpose(record, results, standard.limits)
-        yield standard, record, standard.assess(record, criteria)
+        standard.assess(record)
+        yield standard, record
 
 
-def _standing(
-    results: Columns, notes: list[str], standard: Standard, record: Record, found: Assessment
-) -> pd.DataFrame:
-    """A row for each concrete, by its number: its current period, and earlier failures."""
-    rule, each, rows, closes = standard.rules.results, record.each, record.rows, found.closes
-    first, end, cast = np.unique(record.start), np.unique(record.end), results["cast_date"][rows]
-    low, failed, reported = found.low(record), found.failed(record), results["reported"][rows]
+def _standing(results: Columns, notes: list[str], standard: Standard, own: Record) -> pd.DataFrame:
+    """A row for each concrete, by its number: its current period, and earlier failures.
+
+    A failure that a later check has overtaken leaves the verdict, and stays on the record.
+    """
+    rule, each, rows = standard.rules.results, own.each, own.rows
+    first, end, cast = np.unique(own.start), np.unique(own.end), results["cast_date"][rows]
+    low, low_now = (own.margins < least - ROUNDING_MPA for least in (own.least, own.least_now))
+    failed, grouped, reported = own.failed, ~np.isnan(own.limit), results["reported"][rows]
 
     def count(flags: Flags) -> Ints:
         return np.add.reduceat(flags.astype(int), first)
 
-    since = record.latest(rule["period_results"]).clip(max=record.latest(days=rule["period_days"]))
-    since = since.clip(min=record.latest(days=rule["longest_period_days"]))
+    since = own.latest(rule["period_results"]).clip(max=own.latest(days=rule["period_days"]))
+    since = since.clip(min=own.latest(days=rule["longest_period_days"]))
     # A slip in one date must not close the period on everything before it.
-    today = np.maximum.accumulate(np.where(results["misdated"][rows], record.start, each))
-    opens, current = since[today[end]], each >= since[today[record.end]]
-    grouped = ~np.isnan(found.limit)
-    speaks = current & grouped & ((closes == each) | ~grouped[closes])
-    failures = count(speaks & failed) + count(current & low & found.low(record, now=True))
-    if standard.key == "nbr12655" and (under := current & ~low & (record.margins < 0)).any():
+    today = np.maximum.accumulate(np.where(results["misdated"][rows], own.start, each))[own.end]
+    opens, days = since[today], results["order"][rows]
+    speaks = (current := each >= opens) & grouped & ((own.closes == each) | ~grouped[own.closes])
+    failures = count(speaks & failed) + count(current & low & low_now)
+    if standard.key == "nbr12655" and (under := current & ~low & (own.margins < 0)).any():
         text = "Below fck, and so a failure if every load is sampled: {batches}."
         notes.append(Note(text, batches=listed(results["batch"][rows[under]])))
+    unresolved = (results[name][results["unresolved"]] for name in ("concrete", "order"))
+    last_doubt = dict(zip(*unresolved, strict=True))
+    began = np.minimum(days[opens], days[today] - rule["period_days"])[end]
+    doubted = np.array([last_doubt.get(number, -np.inf) for number in own.concrete[end]]) >= began
+    criteria, reference = own.criteria[end], own.reference[end]
+    passes = (count(speaks) > 0) | np.isin(criteria, ("identity", "total sampling"))
 
-    criteria, sigma = (np.broadcast_to(v, len(each))[end] for v in (found.criteria, found.sigma))
-    conforms = (count(speaks) > 0) | np.isin(criteria, _NO_MEAN_NEEDED)
-    sd = np.where(count(current) >= MIN_FOR_SD, record.sds(opens, end), np.nan)
-    sd, reference = np.where(np.isnan(sigma), sd, sigma), record.reference[end]
-    mean = (required := results["required_mpa"][reference]) + record.means(opens, end)
+    sd = np.where(count(current) >= MIN_FOR_SD, own.sds(opens.clip(max=each))[end], np.nan)
+    sd = np.where(np.isnan(own.sigma[end]), sd, own.sigma[end])
+    mean = (required := results["required_mpa"][reference]) + own.means(opens.clip(max=each))[end]
     behind = np.where(criteria == "continuous", end + 1 - first, count(current))
     target = list(map(standard.target_mean, required.tolist(), sd.tolist(), behind.tolist()))
     summary = {
@@ -185,73 +170,47 @@ def _standing(
         "strength_class": results["grade"][reference],
         "specimen": results["shape"][rows[end]],
         "age_days": results["age_days"][rows[end]],
-        "criteria": f"{standard.name} " + criteria.astype(object),
+        "criteria": f"{standard.name} " + criteria,
         "results": count(reported),
-        "verdict": np.select([failures > 0, conforms], [FAILS, CONFORMS], TOO_FEW),
-        "period_from": cast[opens],
+        "verdict": np.select([failures > 0, doubted, passes], VERDICTS[:3], TOO_FEW),
+        "period_from": cast[opens[end]],
         "period_to": cast[end],
         "low_results": count(low & reported),
         "low_means": count(failed & reported),
         "earlier_failures": count(low) + count(failed) - failures,
-        "last_failure": np.fmax.reduceat(np.where(low | failed, cast, _NEVER), first),
+        "last_failure": np.fmax.reduceat(np.where(low | failed, cast, np.datetime64("NaT")), first),
         "required_mpa": required,
         "mean_mpa": mean,
         "sd_mpa": sd,
         "target_mean_mpa": target,
         "spare_mpa": mean - target,
     }
-    days = results["order"][rows]
-    began = np.minimum(days[opens], days[today[end]] - rule["period_days"])
-    working = {"first": rows[first], "last": rows[end], "opens": began}
-    return pd.DataFrame(summary | working, record.concrete[end])
+    working = {"first": rows[first], "latest_in": results["concrete"][rows[end]]}
+    return pd.DataFrame(summary | working, own.concrete[end])
 
 
-def _checks(results: Columns, record: Record, found: Assessment) -> pd.DataFrame:
+def _checks(results: Columns, record: Record) -> pd.DataFrame:
     """Each reported group and low result, by the row of its last result."""
     rows, reported = record.rows, results["reported"][record.rows]
-    groups, low = ~np.isnan(found.limit) & reported, found.low(record) & reported
+    groups, low = ~np.isnan(record.limit), record.margins < record.least - ROUNDING_MPA
 
     def both(of_groups: np.ndarray, of_results: np.ndarray) -> np.ndarray:
-        return np.concatenate([of_groups[groups], of_results[low]])
+        return np.concatenate([of_groups[groups & reported], of_results[low & reported]])
 
-    first, last = both(found.first, record.each), both(record.each, record.each)
+    first, last = both(record.first, record.each), both(record.each, record.each)
     required = results["required_mpa"][both(record.reference, rows)]
-    least = record.least if found.least is None else found.least
-    kinds = np.array(["mean" if found.estimate is None else "fck,est", ONE_RESULT], dtype=object)
+    kinds = np.array([ONE_RESULT, "mean" if np.isnan(record.estimate[0]) else "fck,est"], object)
     checks = {
         "concrete": record.concrete[last],
-        "criterion": kinds.repeat([groups.sum(), low.sum()]),
+        "criterion": kinds[both(groups, ~low).astype(int)],
         "first_batch": results["batch"][rows[first]],
         "last_batch": results["batch"][rows[last]],
         "first_date": results["cast_date"][rows[first]],
         "cast_date": results["cast_date"][rows[last]],
         "results": last + 1 - first,
         "required_mpa": required,
-        "value_mpa": (required + both(found.values(record), record.margins)).round(6),
-        "limit_mpa": (required + both(found.limit, least)).round(6),
-        "passed": ~both(found.failed(record), low),
+        "value_mpa": (required + both(record.values, record.margins)).round(6),
+        "limit_mpa": (required + both(record.limit, record.least)).round(6),
+        "passed": ~both(record.failed, low),
     }
     return pd.DataFrame(checks, rows[last])
-
-
-def _homes(results: Columns) -> tuple[Ints, Flags]:
-    """Each batch's concrete, and whether it casts doubt on that concrete's verdict.
-
-    A result with no class or specimen does so if it is short of what its mix is otherwise asked.
-    """
-    home, unclassed = results["concrete"], results["unclassed"] & (results["mix"] != "")
-    if not unclassed.any():
-        return home, results["unresolved"]
-    known = pd.Series(np.arange(len(home))).where(results["counted"])
-    mix = numbered(results["source"], results["mix"])
-    beside = known.groupby(mix).ffill().groupby(mix).bfill().fillna(-1).to_numpy(int)
-    short = unclassed & (beside >= 0) & (results["strength_mpa"] < results["required_mpa"][beside])
-    return np.where(short, home[beside], home), results["unresolved"] | short
-
-
-def _verdicts(summary: pd.DataFrame, home: Ints, doubted_on: Floats) -> np.ndarray:
-    """Doubt in the period withholds a verdict. A member that is back shares its family's."""
-    verdict = summary["verdict"].to_numpy(object, copy=True)
-    doubts = home[(home >= 0) & (doubted_on >= summary["opens"].to_numpy()[home])]
-    verdict[doubts[verdict[doubts] != FAILS]] = INCOMPLETE
-    return np.where(verdict == CONFORMS, verdict[home[summary["last"]]], verdict)

@@ -1,13 +1,17 @@
 """When a specimen is too strong to be true: one rule for advice, conformity, striking and entry."""
 
-from __future__ import annotations
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from curecast.arrays import Floats
-from curecast.model.predictive import Predictive
 from curecast.register.register import Register
+
+if TYPE_CHECKING:  # Conformity starts faster without SciPy.
+    from curecast.model.predictive import Predictive
 
 SUSPECT_RATIO = 1.5
 HIGH_SDS = 4.0
@@ -17,7 +21,7 @@ MAX_TIMES_CLASS, MAX_ORDINARY_MPA = 4, 150
 
 
 def too_strong(
-    batches: Register, specified: Floats | None = None, expected: Predictive | None = None
+    batches: Register, specified: Floats | None = None, expected: "Predictive | None" = None
 ) -> dict[int, float]:
     """By its place in `batches.specimens`, each such specimen's likelier strength.
 
@@ -50,3 +54,10 @@ def too_strong(
     alone = (got > SUSPECT_RATIO * next_best) & (size + high > 2)
     against = np.where(alone, next_best, np.nan_to_num(usual, nan=MAX_ORDINARY_MPA))
     return {place: against[place] for place in np.flatnonzero(far | alone).tolist()}
+
+
+def voided(batches: Register, places: Iterable[int]) -> Register:
+    """The batches with these specimens out of use."""
+    void = batches.specimen_column("void").copy()
+    void[list(places)] = True
+    return replace(batches, specimens=batches.specimens.assign(void=void))

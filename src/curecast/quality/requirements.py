@@ -1,9 +1,9 @@
 """What each batch has to reach: which figure, on which specimen, at what age, by which standard."""
 
-from __future__ import annotations
-
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from curecast.quality.specification import Specification, shape_of
 from curecast.quality.standards import STANDARDS, standard_for
 from curecast.register.grades import Grade, cube_equivalent, find_grade
 from curecast.register.register import Register
-from curecast.register.results import comparable_results, judged_on
+from curecast.register.results import judged_on, measured_at
 
 NO_STRENGTH = "No specified strength. Add a strength class column, or give a class or a strength."
 NO_SPECIMEN = "Cubes or cylinders? Add a specimen column, or give the specimen: cube or cylinder."
@@ -29,79 +29,57 @@ MIN_SLENDERNESS = 1.75
 class Requirements:
     """One entry per batch. A batch that cannot be judged has NaN strengths and a `problem`.
 
-    Attributes:
-        specified: fck or f'c, on the batch's specimen.
-        limit: The least that one result may be.
-        grade: The class's usual name, or "" for a bare strength.
-        standard: A key of `STANDARDS`.
-        notes: What was assumed.
+    `specified` is fck or f'c on the batch's specimen, and `limit` the least that one result may be.
+    `grade` is "" for a bare strength, and `standard` is a key of `STANDARDS`.
     """
 
     specified: Floats
     limit: Floats
+    age: Floats
+    notes: tuple[str, ...]
     grade: np.ndarray
     shape: np.ndarray
     standard: np.ndarray
     problem: np.ndarray
-    age: Floats
-    notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, register: Register, specification: Specification) -> Requirements:
+    def of(cls, register: Register, asked: Specification) -> Self:
         """Work out each distinct pair of class and specimen once."""
         classes, notes = register.labels("strength_class"), list[str]()
-        if given := specification.strength_class:
-            others = {typed for typed in set(classes) if find_grade(typed) != find_grade(given)}
-            if others := others - {""}:
+        if given := asked.strength_class:
+            if others := [c for c in set(classes) if c and find_grade(c) != find_grade(given)]:
                 text = "Batches with a class of their own, such as {own}, keep it."
                 remedy, option = "To ask one strength of all, give {all}.", Option("required_mpa")
                 notes.append(Note(text, remedy=remedy, own=min(others), all=option))
             classes = np.where(classes == "", given, classes)
-        specimens = register.labels("specimen")
-        specimens = specimens if specimens.all() else judged_on(register)
-        which, pairs = pd.factorize(classes + "|" + specimens)
-        split = (pair.rpartition("|") for pair in pairs)
-        found = [_require(typed, specimen, specification, notes) for typed, _, specimen in split]
-        columns = list(np.array(found, dtype=object).reshape(-1, 6)[which].T)
-        columns[:2] = (figures.astype(float) for figures in columns[:2])
-        columns += specification.ages(register), tuple(dict.fromkeys(notes))
-        return cls(*columns)
+        which, pairs = pd.factorize(classes + "|" + judged_on(register))
+        found = [_require(*pair.rsplit("|", 1), asked=asked, notes=notes) for pair in pairs]
+        specified, limit, *words = np.array(found, dtype=object).reshape(-1, 6)[which].T
+        said = tuple(dict.fromkeys(notes))
+        return cls(specified.astype(float), limit.astype(float), asked.ages(register), said, *words)
 
     @property
     def known(self) -> Flags:
-        """Which batches can be judged."""
         return ~np.isnan(self.specified)
 
-    def insist(self) -> None:
+    def insist(self) -> Self:
         """Ask for what is missing if no batch at all can be judged."""
         if len(self.problem) and not self.known.any():
             raise InputError(NO_SPECIMEN if NO_SPECIMEN in self.problem else self.problem[0])
+        return self
 
 
 def results_at(register: Register, ages: Floats, rules: Rules) -> tuple[Floats, Floats]:
-    """Each batch's tank-cured result nearest its entry in `ages`, and the age of that test.
-
-    Both are NaN for a batch with no test within the rules' tolerance.
-    """
-    rows, tested, strengths = comparable_results(register)
-    gap = np.maximum(tested / ages[rows], ages[rows] / tested) - 1
-    near = np.flatnonzero(gap <= rules.results["age_tolerance"] + 1e-9)
-    near = near[np.argsort(gap[near], kind="stable")]
-    nearest = near[np.unique(rows[near], return_index=True)[1]]
-    strength, age = np.full((2, len(register)), np.nan)
-    strength[rows[nearest]], age[rows[nearest]] = strengths[nearest], tested[nearest]
-    return strength, age
+    """Each batch's `measured_at` its entry in `ages`, within the rules' tolerance."""
+    return measured_at(register, np.arange(len(ages)), ages, 1 + rules.results["age_tolerance"])
 
 
-def day_of(date: object) -> float:
+def day_of(date: Any) -> float:
     """A date that a user gave, as whole days since 1970."""
-    try:
-        day = np.datetime64(date, "D")  # type: ignore[call-overload]
-    except (TypeError, ValueError):
-        day = np.datetime64("NaT", "D")
-    if np.isnat(day):
-        raise InputError(f"'{date}' is not a date. Write it like 2025-03-31.")
-    return float(day.astype(float))
+    with suppress(TypeError, ValueError):
+        if not np.isnat(day := np.datetime64(date, "D")):
+            return float(day.astype(float))
+    raise InputError(f"'{date}' is not a date. Write it like 2025-03-31.")
 
 
 def dates_of(days: Floats) -> np.ndarray:
@@ -110,15 +88,17 @@ def dates_of(days: Floats) -> np.ndarray:
 
 
 def _require(
-    typed: str, specimen: str, asked: Specification, notes: list[str]
-) -> tuple[float, float, str, str, str, str]:
+    typed: str, specimen: str, *, asked: Specification, notes: list[str]
+) -> tuple[object, ...]:
     """Specified strength, individual limit, class, shape, standard and problem; adds to `notes`."""
     shape, figure = shape_of(specimen or asked.specimen or ""), asked.required_mpa
-    grade = find_grade(typed) if figure is None else Grade("", figure, figure)
-    if grade is None:
+    if not (grade := find_grade(typed) if figure is None else Grade("", figure, figure)):
         problem = f"'{typed}' is not a strength class. Write it like C30/37 or 4000 psi."
         return np.nan, np.nan, typed, shape, "", problem if typed else NO_STRENGTH
-    if problem := _unfit(specimen, shape, grade):
+    sides = re.fullmatch(r"cylinder ([\d.]+)x([\d.]+)", specimen)
+    short = sides and float(sides[2]) < MIN_SLENDERNESS * float(sides[1])
+    unsettled = not (shape or grade.shape) and grade.cube_mpa != grade.cylinder_mpa
+    if problem := SHORT if short else CORES if shape == "core" else NO_SPECIMEN * unsettled:
         return np.nan, np.nan, grade.name, shape, "", problem
     specified = _figure(grade, shape, STANDARDS[asked.standard or "en206"].shape, notes)
     standard = standard_for(asked.standard or grade.standard, specified, asked.rules)
@@ -129,21 +109,11 @@ def _require(
     return specified, limit, grade.name, shape or grade.shape, standard.key, ""
 
 
-def _unfit(specimen: str, shape: str, grade: Grade) -> str:
-    """Why results on this specimen cannot be set against this grade, if they cannot."""
-    sides = re.fullmatch(r"cylinder ([\d.]+)x([\d.]+)", specimen)
-    if sides and float(sides[2]) < MIN_SLENDERNESS * float(sides[1]):
-        return SHORT
-    two_figures = not grade.shape and grade.cube_mpa != grade.cylinder_mpa
-    return CORES if shape == "core" else NO_SPECIMEN if two_figures and not shape else ""
-
-
 def _figure(grade: Grade, shape: str, standards_shape: str, notes: list[str]) -> float:
     """The grade's figure on this shape. The chosen standard settles an ambiguous grade."""
     own = standards_shape if grade.ambiguous else grade.shape
     if grade.ambiguous and not own:
-        text = "{name} means cubes in some countries and cylinders in others. Its figure is asked"
-        text += " of the specimens as tested, by EN 206."
+        text = "{name} may mean cubes or cylinders. It is asked of those tested, by EN 206."
         remedy = "If that is wrong, write both figures, as in C30/37, or give {option}."
         notes.append(Note(text, remedy=remedy, name=grade.name, option=Option("standard")))
     elif own and not shape:

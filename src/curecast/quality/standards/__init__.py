@@ -1,7 +1,5 @@
 """The standards' strength criteria, a file each. Their limits are in `data/rules.toml`."""
 
-from __future__ import annotations
-
 from curecast.quality.rules import Rules, RulesLike
 from curecast.quality.standards.aci318 import Aci318, specified_in_psi
 from curecast.quality.standards.as1379 import As1379

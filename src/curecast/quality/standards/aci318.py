@@ -1,7 +1,5 @@
 """ACI 318-19, 26.12.3.1, with the required average strength of ACI 318-11, 5.3."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from curecast.quality.rules import Section
@@ -19,7 +17,7 @@ def specified_in_psi(mpa: float) -> bool:
 class Aci318(Standard):
     key, name = "aci318", "ACI 318"
 
-    def individual_limit(self, specified: float) -> float:
+    def individual_limit(self, specified: float, lot: int = 1) -> float:
         edition, unit, high = self._edition(specified)
         if high:
             return self.limits["high_share"] * specified
@@ -36,10 +34,8 @@ class Aci318(Standard):
         edition, unit, high = self._edition(specified)
         band = 2 if high else int(specified >= edition["low_below"] * unit - ROUNDING_MPA)
         share, margin = aci["high_factor"] if high else 1, edition["no_record_margins"][band] * unit
-        text = "{share:.2f} f'c + {margin:mpa}, with under {tests:g} tests"
-        return {
-            formula(text, share=share, margin=margin, tests=counts[0]): share * specified + margin
-        }
+        text = formula("{k:.2f} f'c + {add:mpa}, with too few tests", k=share, add=margin)
+        return {text: share * specified + margin}
 
     def _edition(self, fc: float) -> tuple[Section, float, bool]:
         """The limits for this f'c, their unit in MPa, and whether it counts as a high strength."""

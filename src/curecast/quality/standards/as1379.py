@@ -6,5 +6,5 @@ from curecast.quality.standards.base import Standard
 class As1379(Standard):
     key, name = "as1379", "AS 1379"
 
-    def individual_limit(self, specified: float) -> float:
+    def individual_limit(self, specified: float, lot: int = 1) -> float:
         return self.limits["individual_share"] * specified

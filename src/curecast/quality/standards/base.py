@@ -5,66 +5,65 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from curecast.arrays import Floats
 from curecast.notes import Note
-from curecast.quality.rules import Rules, Section
-from curecast.quality.standards.checks import Assessment, Record
+from curecast.quality.rules import Rules
+from curecast.quality.standards.checks import Record
 
-ESTABLISHED_RESULTS = 35
+SHARE_OF_RISK = 0.9
+"""The sum behind the target mean is approximate, so it aims at this share of `group_risk`."""
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
-Curve = Callable[[Any], Any]
 formula = lru_cache(maxsize=1024)(Note)
 """A note that thousands of concretes share."""
 
 
 class Group(NamedTuple):
-    """The mean of `size` results must exceed the specified strength by `margin`.
-
-    `sigma_error` is the relative variance that an estimated σ gives that margin.
-    """
+    """`size` results must average `margin` over fck. Its σ, if any, has `sigma_dof` degrees."""
 
     size: int
     margin: Any
-    sigma_error: float = 0.0
+    sigma_dof: float = math.inf
 
 
-@dataclass(frozen=True)
 class Standard:
-    """Strength criteria in MPa. Unless overridden: each result, and a moving mean against f'c."""
+    """Strength criteria in MPa. Unless overridden: each result, and a moving mean against f'c.
 
-    key: ClassVar[str]
-    """Its name as an option, and its heading in the rules."""
-    name: ClassVar[str]
-    shape: ClassVar[str] = "cylinder"
-    """The specimen of its own grades; "" if it has both."""
-    rules: Rules
+    `key` is its name as an option and in the rules, and `shape` the specimen of its own grades.
+    """
 
-    @property
-    def limits(self) -> Section:
-        return self.rules.sections[self.key]
+    key = name = ""
+    shape = "cylinder"
 
-    def individual_limit(self, specified: float) -> float:
-        """The least that one result may be, whatever the others are."""
+    def __init__(self, rules: Rules, criteria: str = "auto") -> None:
+        self.rules, self.limits, self.criteria = rules, rules.sections[self.key], criteria
+
+    def individual_limit(self, specified: Any, lot: Any = 1) -> Any:
+        """The least that one result may be, in a lot of so many."""
         return specified - self.limits["individual_margin"]
 
-    def assess(self, record: Record, criteria: str = "auto") -> Assessment:
-        """The group that each result ends, and what it must reach."""
-        first = record.latest(size := self.limits["group"])
-        return Assessment(first, np.where(record.each + 1 - first == size, 0, np.nan), record.each)
-
-    def group(self, specified: float, sd: Any, results: int) -> Group:
+    def group(self, specified: Any, sd: Any, results: Any) -> Group:
         """The next group of a concrete that has this many results."""
         return Group(self.limits["group"], 0.0)
 
-    def least_in_group(self, specified: Any, results: Any) -> Any:
-        """The least that one result of that group may be."""
-        return self.individual_limit(specified)
+    def assess(self, record: Record) -> None:
+        """Set the group that each result ends, and what it must reach."""
+        record.first = record.latest(self.limits["group"])
+        record.limit[record.sizes == self.limits["group"]] = 0
+
+    def into_lots(self, record: Record) -> None:
+        """A lot closes `lot_days` after it opens. While small, it borrows results of that age."""
+        days, first, start = self.limits["lot_days"], record.each.copy(), 0
+        stops = np.searchsorted(record.days, record.days + days, "right")
+        while start < len(first):
+            first[start : stops[start]], start = start, stops[start]
+        record.first = np.minimum(first, record.latest(self.limits["statistical_results"], days))
+        record.least = self.individual_limit(record.specified, record.sizes) - record.specified
+        record.closes = stops[first] - 1
+        record.least_now = record.least[record.closes]
 
     def own_targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The standard's own formulas for the mean to aim for."""
@@ -76,13 +75,11 @@ class Standard:
 
     def targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The working for `target_mean`: each formula, and the mean that it gives."""
-        text = f"The mean at which {self.rules.results['group_risk']:.0%} of groups fail"
+        text = f"The mean at which under {self.rules.results['group_risk']:.0%} of groups fail"
         safe = self._raised(specified, specified, sd, results)
         return self.own_targets(specified, sd, results) | {text: safe}
 
-    def target_mean(
-        self, specified: float, sd: float = math.nan, results: int = ESTABLISHED_RESULTS
-    ) -> float:
+    def target_mean(self, specified: float, sd: float = math.nan, results: int = 35) -> float:
         """The mean at which at most 5% of groups fail, or the standard's own target if higher.
 
         `sd` is that of single results, estimated from `results` of them; NaN if it is unknown.
@@ -92,23 +89,11 @@ class Standard:
         return self._raised(own, specified, sd, results)
 
     def chance(
-        self,
-        specified: float,
-        mean: Any,
-        sd: Any,
-        results: int = ESTABLISHED_RESULTS,
-        mean_sd: Any = None,
-    ) -> Floats:
-        """The chance that the next group passes, by its mean and by each result. Takes arrays.
-
-        Results are normal with this `mean` and `sd`. `mean_sd` is the doubt about the mean itself.
-        The two criteria are taken as independent, which errs on the low side.
-        """
-        if mean_sd is not None:
-            means = np.asarray(mean)[..., None] + np.asarray(mean_sd)[..., None] * _NODES
-            chances = self.chance(specified, means, np.asarray(sd)[..., None], results)
-            return chances @ _WEIGHTS / _WEIGHTS.sum()
-        return self._chance(specified, sd, results, np.vectorize(_normal, otypes=[float]))(mean)
+        self, specified: float, mean: float, sd: float, results: int = 35, mean_sd: float = 0.0
+    ) -> float:
+        """The chance that the next group passes. `mean_sd` is the doubt about the mean itself."""
+        chances = map(self._chance_at(specified, sd, results), mean + mean_sd * _NODES)
+        return float(np.average(list(chances), weights=_WEIGHTS))
 
     def _raised(self, mean: float, specified: float, sd: float, results: int) -> float:
         """`mean`, or the least above it at which few enough groups fail, to within 0.01 MPa."""
@@ -116,17 +101,25 @@ class Standard:
             sd = self.rules.results["usual_sd"]
         elif results < 30:  # Close to Student's t over the normal deviate, at 95%.
             sd *= 1 + 1 / (max(results, 3) - 1.7)
-        chance = self._chance(specified, sd, results, _normal)
-        if chance(mean) >= (wanted := 1 - self.rules.results["group_risk"]):
+        chance = self._chance_at(specified, sd, results)
+        if chance(mean) >= (wanted := 1 - SHARE_OF_RISK * self.rules.results["group_risk"]):
             return mean
         hundredths = range(int(100 * mean), int(100 * (2 * specified + 10 * sd)))
         return (hundredths.start + bisect(hundredths, wanted, key=lambda n: chance(n / 100))) / 100
 
-    def _chance(self, specified: float, sd: Any, results: int, normal: Curve) -> Curve:
-        size, margin, sigma_error = self.group(specified, sd, results)
-        centre, spread = specified + margin, (sd**2 / size + sigma_error * margin**2) ** 0.5
-        least = self.least_in_group(specified, min(results, size))
-        return lambda mean: normal((mean - centre) / spread) * normal((mean - least) / sd) ** size
+    def _chance_at(self, specified: float, sd: float, results: int) -> Callable[[float], float]:
+        """For normal results. The two criteria count as independent, which errs on the low side."""
+        size, margin, sigma_dof = self.group(specified, sd, results)
+        spread = math.sqrt(sd**2 / size + margin**2 / (2 * sigma_dof))
+        # A full lot may yet double, up to a result a day, and each of its results must pass.
+        lot = min(2 * results, self.limits.get("lot_days", 0)) if results >= size else 0
+        limits = {n: self.individual_limit(specified, min(results, n)) for n in (size, lot) if n}
+
+        def chance(mean: float) -> float:
+            each = min(_normal((mean - least) / sd) ** n for n, least in limits.items())
+            return each * _normal((mean - specified - margin) / spread)
+
+        return chance
 
 
 def _normal(z: float) -> float:

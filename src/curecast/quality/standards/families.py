@@ -1,7 +1,5 @@
 """EN 206's concrete families: a member's right to belong, and its results on the family's scale."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,32 +8,23 @@ import pandas as pd
 
 from curecast.arrays import Ints
 from curecast.quality.rules import Section
-from curecast.quality.standards.checks import Assessment, Record, looked_up
+from curecast.quality.standards.checks import Record, looked_up
 
 
-def confirmation(members: Record, en: Section) -> Assessment:
-    """Criterion 3, a member's own mean over its latest 15 within a year."""
-    size, year = en["continuous_group"], en["continuous_within_days"]
-    first = members.latest(size, year)
-    sd = members.sds(members.latest(en["continuous_results"], year))
-    by_sigma = en["continuous_factor"] * np.maximum(sd, en["least_sigma"])
-    count = members.each + 1 - first
-    limit = np.where(count >= size, by_sigma, looked_up(en["member_margins"], count))
-    return Assessment(first, limit, members.last_of(~np.isnan(limit)), "family member")
+def confirmed(results: Mapping[str, Any], rows: Ints, en: Section) -> Record:
+    """Criterion 3, a member's own mean over its latest 15 within a year. One that fails leaves.
 
-
-def expelled(
-    results: Mapping[str, Any], rows: Ints, en: Section
-) -> tuple[Ints, Record, Assessment]:
-    """The rows that leave their families; those members, and their checks since they first left."""
-    members = Record(results, rows, results["member"][rows])
-    lean = np.isin(members.concrete, members.concrete[confirmation(members, en).failed(members)])
-    members = Record(results, members.rows[lean], members.concrete[lean])
-    out = (found := confirmation(members, en)).failed(members)
-    since = np.maximum.accumulate(np.where(out, members.each, -1)) >= members.start
-    members.least[~out] = -np.inf  # The family answers for those.
-    limit = np.where(since, found.limit, np.nan)
-    return members.rows[out], members, found._replace(limit=limit)
+    Only checks from its first leaving are kept, and the family answers for results that stay.
+    """
+    own, year = Record(results, rows, results["member"][rows]), en["continuous_within_days"]
+    own.first, own.criteria[:] = own.latest(en["continuous_group"], year), "family member"
+    sd = np.maximum(own.sds(own.latest(en["continuous_results"], year)), en["least_sigma"])
+    own.limit = looked_up(en["member_margins"], own.sizes)
+    np.putmask(own.limit, own.sizes >= en["continuous_group"], en["continuous_factor"] * sd)
+    own.closes, out = own.last_of(~np.isnan(own.limit)), own.failed
+    own.limit[np.maximum.accumulate(np.where(out, own.each, -1)) < own.start] = np.nan
+    own.least[~out] = -np.inf
+    return own
 
 
 def transpose(record: Record, results: Mapping[str, Any], en: Section) -> None:
