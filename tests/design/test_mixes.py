@@ -11,7 +11,7 @@ from curecast.design.limits import stacked
 from curecast.design.plant import Plant
 from curecast.model.envelope import Envelope
 from curecast.present import rendering
-from curecast.present.pareto import pareto_chart
+from curecast.present.charts import pareto_chart
 
 CARBON = pd.Series(
     {

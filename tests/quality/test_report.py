@@ -44,7 +44,7 @@ def test_attention_comes_first_and_no_section_is_left_out(html):
         "How the file was read",
     ]
     assert "Left out." not in html
-    assert re.search(r'class="tag concern-(\d)"', html)[1] == "2"
+    assert re.search(r'class="pill (\w+)"', html)[1] == "act"
 
 
 def test_it_says_how_each_column_was_read(html):

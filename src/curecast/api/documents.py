@@ -4,8 +4,6 @@
 `conformity`'s strength_class, required_mpa, specimen, standard, age and rules.
 """
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any
@@ -18,9 +16,9 @@ from curecast.design.materials import MaterialsLike, catalogue
 from curecast.errors import InputError
 from curecast.files import replacing
 from curecast.notes import Note, Option
-from curecast.present.client_report import client_document
-from curecast.present.conformity_grid import grid_document
-from curecast.present.submittal import submittal_document
+from curecast.present.conformity import by_month, for_client
+from curecast.present.documents import document
+from curecast.present.submittal import submittal_pages
 from curecast.quality.conformity import Day, assess
 from curecast.quality.requirements import Requirements, day_of
 from curecast.quality.specification import Specification
@@ -49,8 +47,10 @@ def submittal(
         raise InputError(f"The register has no production of '{mix}' there. Trials do not count.")
     order = np.argsort(np.nan_to_num(register.cast_days()), kind="stable")
     made, known = register.select(order[own[order]]), catalogue(register.materials, materials)
-    found = assess(register.select(own), asked, by="mix")
-    return submittal_document(made, found, asked, known, producer, units_for(register, units))
+    pages = submittal_pages(made, assess(register.select(own), asked, by="mix"), asked, known)
+    heading = ("Concrete mix submittal", pages, producer, units_for(register, units))
+    signed = ("Submitted by", "Signature", "Date", "Reviewed by")
+    return document(*heading, subtitle=f"Mix {made.labels('mix_code')[0]}", signatures=signed)
 
 
 def client_report(
@@ -82,13 +82,16 @@ def client_report(
     theirs = register.select(own & (register.labels("client") == clients[0]))
     part = len(theirs) < (~register.trials()).sum()
     criteria = "identity" if part and "en206" in Requirements.of(theirs, asked).standard else "auto"
-    batches, found = register.select(within), None
-    if not asked.aged(batches).pending().all():
+    if asked.aged(batches := register.select(within)).pending().all():
+        section = for_client(batches)
+    else:
         alone = assess(theirs, asked, criteria=criteria, by="mix", since=since, until=until)
-        found = alone, assess(register, asked)
+        section = for_client(batches, alone, assess(register, asked))
     period = " ".join(f"{word} {day}" for word, day in (("from", since), ("to", until)) if day)
     subject = " · ".join(filter(None, (clients[0], site, period and f"cast {period}")))
-    return client_document(batches, found, subject, producer, units_for(register, units))
+    heading = ("Concrete test report", {"": section}, producer, units_for(register, units))
+    signed = ("Name and position", "Signature", "Date")
+    return document(*heading, subtitle=subject, signatures=signed, wide=True)
 
 
 def conformity_grid(
@@ -104,7 +107,8 @@ def conformity_grid(
     """Conformity by concrete and month, with every failed check."""
     register = read(source)
     found = assess(register, Specification.of(**specified), by=by, since=since, until=until)
-    return grid_document(found, producer, units_for(register, units))
+    title = "Conformity by concrete and month"
+    return document(title, by_month(found), producer, units_for(register, units), wide=True)
 
 
 def write_document(html: str, path: str | os.PathLike[str]) -> Path:

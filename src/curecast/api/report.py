@@ -1,7 +1,5 @@
 """The quality report."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import cache
@@ -15,7 +13,6 @@ from curecast.api.documents import check_html_name, units_for, write_document
 from curecast.api.forecast import default_model, forecast
 from curecast.api.model import Model, fit
 from curecast.errors import InputError
-from curecast.notes import joined
 from curecast.present import sections
 from curecast.present.documents import Section
 from curecast.quality.conformity import assess
@@ -73,7 +70,7 @@ def quality_report(
         try:
             written[heading] = part()
         except InputError as error:
-            written[heading] = Section(left_out=joined(error.problems))
+            written[heading] = Section(left_out=error.problems)
     return sections.report(register, written, title, producer, shown)
 
 

@@ -41,7 +41,7 @@ class Study(StudyTables):
         from curecast.present import rendering
         from curecast.present.research import study_chart
 
-        rendering.save(study_chart(self.si, units or self.units), path)
+        rendering.save(study_chart(self.si.all_tables, units or self.units), path)
 
 
 def evaluate(

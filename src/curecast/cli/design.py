@@ -90,7 +90,7 @@ def design(
     )
     _show(found, out)
     if plot:
-        from curecast.present.pareto import pareto_chart
+        from curecast.present.charts import pareto_chart
 
         save_chart(pareto_chart(found.table, units_on_screen()), plot)
     elif pareto and out.on_screen:
@@ -203,6 +203,6 @@ def review(
         out.show({"Review": found.table}, materials=found.materials)
     note(*found.notes)
     if plot:
-        from curecast.present.production import margin_chart
+        from curecast.present.charts import margin_chart
 
         save_chart(margin_chart(found, units_on_screen()), plot)

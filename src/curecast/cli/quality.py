@@ -62,10 +62,9 @@ def conformity(
         }
         out.show({"Conformity": summary}, screen)
     if plot:
-        from curecast.present import control_charts
+        from curecast.present.charts import conformity_charts
 
-        charts = control_charts.conformity_charts(found, units_on_screen())
-        save_chart(control_charts.stacked(charts), plot)
+        save_chart(conformity_charts(found, units_on_screen()), plot)
 
 
 def drift(
@@ -104,11 +103,9 @@ def drift(
         }
         out.show({"Drift": summary}, screen)
     if plot:
-        from curecast.present import control_charts, production
+        from curecast.present.charts import drift_charts
 
-        units = units_on_screen()
-        charts = [production.causes_chart(found, units), *control_charts.drift_charts(found, units)]
-        save_chart(control_charts.stacked([one for one in charts if one is not None]), plot)
+        save_chart(drift_charts(found, units_on_screen()), plot)
 
 
 def testing(

@@ -1,25 +1,86 @@
-"""Strength against age for several batches: side by side, or stage by stage."""
+"""Strength against age: one batch, several side by side, or one stage by stage."""
 
-from __future__ import annotations
+from math import nan
+from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from curecast.arrays import Floats
 from curecast.errors import InputError
 from curecast.model.forecasts import Forecasts, stages
+from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.model.replay import stage_by_stage
-from curecast.present.batch_curve import age_grid, batch_chart, batch_marks, only, wanted_ages
-from curecast.present.rendering import INK, Chart
+from curecast.notes import Note, worded
+from curecast.present.rendering import AMBER, GREY, INK, RED, Chart, only, panels, plot, titled
 from curecast.quality.forecast import Forecast
 from curecast.register.register import Register
-from curecast.register.results import Ages, comparable_results, near
-from curecast.register.schema import from_si
+from curecast.register.results import Ages, checked_ages, comparable_results, near
 
-MAX_PANELS = 12
-MAX_CURVES = 500
-_PANEL_WIDTH, _PANEL_HEIGHT = 220, 160
+MAX_PANELS, PANELS_OF_MANY, MAX_CURVES = 12, 8, 500
+FIGURES = ["age_days", "strength_mpa", "lower_mpa", "upper_mpa"]
+_TICKS = [0.25, 0.5, 1, 3, 7, 14, 28, 56, 90, 180, 365, 730, 1825, 3650, 18250]
+_KEY = "Line: mean. Band: {:g}% range of a test result. Dots: measured."
+_WIDTH, _HEIGHT = 220, 160
+
+
+def band(forecast: Predictive, level: float = 0.9) -> Floats:
+    """The mean and the two ends of the range, along a new last axis."""
+    ends = (forecast.quantile((1 + side * level) / 2) for side in (-1, 1))
+    return np.stack([forecast.mean, *ends], axis=-1)
+
+
+def batch_marks(
+    forecaster: Forecaster,
+    batch: Register,
+    level: float = 0.9,
+    *,
+    ages: Ages = None,
+    required_mpa: float | None = None,
+    before: Register | None = None,
+    outcome: Register | None = None,
+) -> pd.DataFrame:
+    """The rows that `batch_chart` draws for a register of one batch: a `kind`, and `FIGURES`.
+
+    Args:
+        ages: Where the range is marked. By default, at the specified age.
+        before: The batch at an earlier stage, whose range is drawn behind.
+        outcome: The batch at a later stage, whose further results are drawn as rings.
+    """
+    whole, wanted = batch if outcome is None else outcome, _wanted(batch, ages)
+    grid = np.union1d(_grid(forecaster, whole, ages), wanted)
+    rows: list[tuple[Any, ...]] = [("required", nan, required_mpa or nan, nan, nan)]
+    for kind, known in (("curve", batch), ("before", before)):
+        if known is not None:
+            method = forecaster if known is whole else forecaster.held_out()
+            curve = zip(grid, *band(method.predict(known, grid)[0], level).T, strict=True)
+            rows += [(kind, *point) for point in curve]
+    rows += [("asked", *point) for kind, *point in rows if kind == "curve" and point[0] in wanted]
+    for _, age, strength in zip(*comparable_results(whole), strict=True):
+        kind = "measured" if age <= batch.latest_ages()[0] else "later"
+        rows.append((kind, age, strength, nan, nan))
+    return pd.DataFrame(rows, columns=["kind", *FIGURES])
+
+
+def batch_chart(marks: pd.DataFrame, units: str = "si", opacity: float = 1) -> Chart:
+    """Nothing but the data depends on `marks`. Several batches are told apart by a `row`."""
+    ages = alt.X("age_days").scale(type="log", nice=False, padding=6)
+    strengths = alt.Y("strength_mpa").scale(zero=True).axis(tickCount=5)
+    base = plot(marks, ages.axis(values=_TICKS, format="~g"), strengths, units)
+    ranges = base.encode(y="lower_mpa:Q", y2="upper_mpa:Q")
+    return alt.layer(
+        only(ranges, "before").mark_area(color=GREY, opacity=0.18),
+        only(ranges, "curve").mark_area(opacity=0.18),
+        only(base, "curve").mark_line(opacity=opacity).encode(detail="row:N"),
+        only(ranges, "asked").mark_rule(),
+        only(base, "required")
+        .mark_rule(color=RED, strokeDash=[4, 3])
+        .encode(x=alt.value(0), x2=alt.value("width")),
+        only(base, "measured").mark_circle(color=INK, size=55, opacity=opacity),
+        only(base, "later").mark_point(color=AMBER, size=55, opacity=1),
+    )
 
 
 def strength_chart(
@@ -34,25 +95,23 @@ def strength_chart(
         raise InputError("There are no batches to draw.")
     if "status" in table and (table["status"] != "overdue").any():
         table = table[table["status"] != "overdue"]
-    judged, total = "advice" in table, len(table)
-    table = table if judged or total <= MAX_PANELS else table[::-1]
-    marks, titles = [], []
-    for one in table.head(MAX_PANELS if total <= MAX_PANELS else 8).to_dict("records"):
+    judged, many = "advice" in table, len(table) > MAX_PANELS
+    table, drawn = table[::-1] if many and not judged else table, []
+    for one in table.head(PANELS_OF_MANY if many else MAX_PANELS).to_dict("records"):
         batch, required = forecast.batches.select(np.array([one["row"]])), one.get("required_mpa")
-        marks.append(batch_marks(forecast.forecaster, batch, level, units, required, ages=ages))
-        titles.append(f"{_short(one['batch'])}: {one.get('advice') or one['stage']}")
-    columns = min(len(marks), 3 if total in (5, 6, 9) else 4)
-    panels = _panels(marks, titles, units, columns, zoom=2 if total <= 2 else 1)
-    key = _key(level) + " Dashes: required." * judged
-    if total <= MAX_PANELS:
-        return panels.properties(title=alt.Title("Forecast strength", subtitle=key))
-    title = f"The {len(marks)} {'riskiest' if judged else 'last'} batches"
-    batches = forecast.batches.select(table["row"].to_numpy())
-    return alt.vconcat(
-        panels.properties(title=alt.Title(title, subtitle=key)),
-        _overview(forecast.forecaster, batches, ages, units),
-        spacing=30,
-    )
+        marks = batch_marks(forecast.forecaster, batch, level, ages=ages, required_mpa=required)
+        drawn.append((one["batch"], one.get("advice") or one["stage"], marks))
+    chart = _panels(drawn, units, 3 if len(drawn) in (5, 6, 9) else 4, 2 if len(drawn) < 3 else 1)
+    key = _KEY.format(100 * level) + " Dashes: required." * judged
+    if not many:
+        return titled(chart, "Forecast strength", key)
+    batches = forecast.batches.select(table["row"].to_numpy()[:MAX_CURVES])
+    which = "all" if len(batches) == len(table) else f"{len(batches)} of"
+    overview = _overview(forecast.forecaster, batches, ages, units)
+    return [
+        titled(chart, f"The {len(drawn)} {'riskiest' if judged else 'last'} batches", key),
+        titled(overview, f"The mean and the results of {which} {len(table):,} batches"),
+    ]
 
 
 def stage_chart(
@@ -62,83 +121,56 @@ def stage_chart(
     units: str = "si",
     ages: Ages = None,
 ) -> Chart:
-    """A row for each batch: its forecast as each test came in.
-
-    Results at or after the last of `ages` are never shown to the model, only drawn beside it.
-    """
-    rows = []
+    """Each batch's forecast as each test came in. The model sees none at or after `ages`."""
+    drawn = []
     for row, name in enumerate(batches.labels("batch")):
         batch = batches.select(np.array([row]))
-        known = stage_by_stage(batch, wanted_ages(batch, ages).max())
-        marks = [
-            batch_marks(forecaster, then, level, units, ages=ages, outcome=batch) for then in known
-        ]
-        titles = [f"{_short(name)}: {stages(then)[0]}" for then in known]
-        rows.append(_panels(marks, titles, units, columns=len(known)))
-    title, key = "The forecast as each test came in", f"{_key(level)} Rings: measured later."
-    return alt.vconcat(*rows).properties(title=alt.Title(title, subtitle=key, offset=12))
-
-
-def _key(level: float) -> str:
-    return f"Line: mean. Band: {100 * level:g}% range of a test result. Dots: measured."
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}"
+        for known in stage_by_stage(batch, _wanted(batch, ages).max()):
+            marks = batch_marks(forecaster, known, level, ages=ages, outcome=batch)
+            drawn.append((name, stages(known)[0], marks))
+    chart, key = _panels(drawn, units, len(drawn) // len(batches)), _KEY.format(100 * level)
+    return titled(chart, "The forecast as each test came in", f"{key} Rings: measured later.")
 
 
 def _panels(
-    marks: list[pd.DataFrame], titles: list[str], units: str, columns: int, zoom: int = 1
+    drawn: list[tuple[str, str, pd.DataFrame]], units: str, columns: int, zoom: int = 1
 ) -> Chart:
-    # Trailing blanks keep apart two panels whose shortened titles are the same.
-    titles = [title + " " * titles[:order].count(title) for order, title in enumerate(titles)]
-    data = pd.concat(
-        _captioned(part, units).assign(panel=title, order=order)
-        for order, (part, title) in enumerate(zip(marks, titles, strict=True))
+    """Each batch's marks, under its name, a word, and its figures at the last age asked for."""
+    parts = []
+    for number, (name, word, marks) in enumerate(drawn):
+        name = name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}"
+        last = marks[marks["kind"] == "asked"].tail(1)
+        ages = near(marks["age_days"], last["age_days"].item())
+        tested = marks[(marks["kind"] == "measured") & ages]
+        text = "{age_days:g} days: {strength_mpa:#mpa}"
+        text += ", measured" if len(tested) else " ({lower_mpa:#mpa} to {upper_mpa:#mpa})"
+        figures = worded(Note(text, **pd.concat([last, tested]).iloc[-1]), units)
+        # Trailing blanks keep apart two panels whose shortened titles are the same.
+        parts.append(marks.assign(panel=f"{name}: {word}\n{figures}" + " " * number))
+    chart = batch_chart(pd.concat(parts), units).properties(
+        width=zoom * _WIDTH, height=zoom * _HEIGHT
     )
-    width, height = zoom * _PANEL_WIDTH, zoom * _PANEL_HEIGHT
-    caption = (
-        only("asked")
-        .mark_text(align="right", baseline="bottom", color=INK)
-        .encode(x=alt.value(width), y=alt.value(height - 5), text="caption:N")
-    )
-    layers = batch_chart(data.round(3).reset_index(drop=True), units)
-    layers.layer.append(caption)
-    header = alt.Header(labelFontSize=12, labelColor=INK, labelAnchor="start", labelPadding=4)
-    order = alt.EncodingSortField("order", "min")
-    return (
-        layers.properties(width=width, height=height)
-        .facet(alt.Facet("panel:N", title=None, sort=order, header=header), columns=columns)
-        .resolve_axis(x="independent")
-    )
-
-
-def _captioned(marks: pd.DataFrame, units: str) -> pd.DataFrame:
-    """Spell out the result, or else the forecast, at the last age asked for."""
-    last = marks[marks["kind"] == "asked"].iloc[-1]
-    digits = 0 if units == "us" else 1
-    mean, lower, upper = (f"{last[name]:.{digits}f}" for name in ("strength", "lower", "upper"))
-    text = f"{last['age_days']:g} days: {mean} ({lower} to {upper})"
-    tested = marks[(marks["kind"] == "measured") & near(marks["age_days"], last["age_days"])]
-    for age, strength in tested[["age_days", "strength"]].to_numpy():
-        text = f"{age:g} days: {strength:.{digits}f}, measured"
-    return marks.assign(caption=np.where(marks.index == last.name, text, ""))
+    lines = {"labelExpr": r"split(datum.value, '\n')", "labelAnchor": "start", "labelPadding": 4}
+    return panels(chart, "panel", min(columns, len(parts)), **lines)
 
 
 def _overview(forecaster: Forecaster, batches: Register, ages: Ages, units: str) -> Chart:
-    """Every batch's mean curve and results, on one pair of axes."""
-    shown = batches.select(np.arange(len(batches))[:MAX_CURVES])
-    curves = Forecasts.of(forecaster, shown, age_grid(forecaster, shown, ages)[::2])
+    curves = Forecasts.of(forecaster, batches, _grid(forecaster, batches, ages)[::2])
     parts = {"curve": (curves.rows, curves.ages, curves.predictive.mean)}
     marks = pd.concat(
-        pd.DataFrame({"kind": kind, "row": rows, "age_days": days, "strength": mpa})
-        for kind, (rows, days, mpa) in (parts | {"measured": comparable_results(shown)}).items()
+        pd.DataFrame({"kind": kind, "row": rows, "age_days": days, "strength_mpa": mpa})
+        for kind, (rows, days, mpa) in (parts | {"measured": comparable_results(batches)}).items()
     )
-    marks["strength"] = from_si(marks["strength"].to_numpy(), "strength_mpa", units)
-    which = "all" if len(shown) == len(batches) else f"{len(shown)} of"
-    title = alt.Title(
-        f"Forecast strength of {which} {len(batches):,} batches",
-        subtitle="Lines: each batch's mean. Dots: measured.",
-    )
-    chart = batch_chart(marks.round(3), units, opacity=float(np.clip(12 / len(shown), 0.1, 0.5)))
-    return chart.properties(title=title, width=4 * _PANEL_WIDTH + 80, height=240)
+    chart = batch_chart(marks, units, opacity=float(np.clip(12 / len(batches), 0.1, 0.5)))
+    return chart.properties(width=4 * _WIDTH + 80, height=240)
+
+
+def _wanted(batches: Register, ages: Ages) -> Floats:
+    return batches.specified_ages() if ages is None else checked_ages(ages)
+
+
+def _grid(forecaster: Forecaster, batches: Register, ages: Ages) -> Floats:
+    """Ages that span every result and forecast, as far as the method reaches, even in log age."""
+    marked = np.concatenate([_wanted(batches, ages), comparable_results(batches)[1], [3, 56]])
+    first, last = np.clip([marked.min(), marked.max()], *forecaster.age_limits)
+    return np.geomspace(first, last, 25).clip(first, last)

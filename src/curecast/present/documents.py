@@ -1,29 +1,32 @@
-"""The frame of every document: one printable HTML file that needs no network and no script."""
-
-from __future__ import annotations
+"""A result as a section, and sections as one printable file that needs no network or script."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
-from curecast.present import rendering
-from curecast.present.html_tables import HtmlTable, shown
+from curecast.errors import InputError
+from curecast.present.display import Display, pill
+from curecast.quality.conformity import CONCERNS, CONFORMS, FAILS, INCOMPLETE
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("curecast.present"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_MARKS = {CONFORMS: "{0} ✓", FAILS: "{0} ✗{1}", INCOMPLETE: "{0} ?"}
+
+
+def templates(package: str) -> jinja2.Environment:
+    """A package's templates, which escape all that they are given."""
+    loader, strict = jinja2.PackageLoader(package), jinja2.StrictUndefined
+    tidy: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "auto_reload": False}
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=strict, **tidy)
+
+
+_DOCUMENT = templates("curecast.present")
 
 
 class Attention(NamedTuple):
-    """One line of what needs attention. `concern` is DOUBT or ACT."""
+    """One line of what needs attention."""
 
     concern: int
     word: str
@@ -33,50 +36,57 @@ class Attention(NamedTuple):
 
 @dataclass
 class Section:
-    """A part of a document. Its tables are in SI, and any of its text may be a `Note`.
+    """A part of a document or of a page. Its tables are in SI, and any text may be a `Note`.
 
     Attributes:
-        facts: Labelled values, side by side.
         tables: By caption, which may be "". Each is shown whole, without its blank columns.
-        left_out: For a section that has no data, the reason.
+        facts: Labelled values, side by side.
+        left_out: For a section that has no data, the reasons.
     """
 
     lead: str = ""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    charts: Sequence[rendering.Chart] = ()
+    charts: Sequence[Any] = ()
     notes: Sequence[str] = ()
     facts: Mapping[str, object] = field(default_factory=dict)
     cards: Sequence[dict[str, Any]] = ()
     attention: Sequence[Attention] = ()
-    left_out: str = ""
+    left_out: Sequence[str] = ()
     new_page: bool = False
 
 
 def document(
     title: str,
     sections: Mapping[str, Section],
+    producer: str,
+    units: str,
     *,
-    producer: str = "",
     subtitle: str = "",
-    units: str = "si",
     signatures: Sequence[str] = (),
-    footer: str = "",
+    footer: str = "Measured results only.",
     wide: bool = False,
 ) -> str:
-    """The HTML of these sections, by heading. `signatures` label lines to sign on.
+    """The HTML of these sections, by heading. With no `producer`, a line is left for one."""
+    frame = {"title": title, "subtitle": subtitle, "producer": producer, "footer": footer}
+    parts = {"sections": sections, "signatures": signatures, "wide": wide, "show": Display(units)}
+    return _DOCUMENT.get_template("document.html").render(frame | parts, pill=pill, drawn=_drawn)
 
-    A `wide` document prints in landscape. With no `producer` there is a line to write one on.
-    """
-    return _TEMPLATES.get_template("document.html").render(
-        title=title,
-        sections=sections,
-        producer=producer,
-        subtitle=subtitle,
-        signatures=signatures,
-        footer=footer,
-        wide=wide,
-        shown=partial(shown, units=units),
-        tabulated=partial(HtmlTable.of, units=units),
-        svg=rendering.svg,
-        no_charts=rendering.unavailable(),
-    )
+
+def grid(months: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `Conformity.by_month`, with a row for each concrete and a column for each month."""
+    cells = [
+        pill(_MARKS[verdict].format(n, failed), CONCERNS[verdict]) if verdict in _MARKS else str(n)
+        for n, failed, verdict in months[["results", "failures", "verdict"]].to_numpy()
+    ]
+    cell = pd.Series(cells, pd.MultiIndex.from_frame(months[["concrete", "month"]]), dtype=object)
+    return cell.unstack().sort_index(axis=1).reset_index()
+
+
+def _drawn(chart: Any) -> str:
+    """A chart, or why there is none. Documents with no charts need not wait for their library."""
+    from curecast.present.rendering import svg
+
+    try:
+        return Markup(svg(chart))
+    except InputError as error:
+        return str(error)

@@ -1,18 +1,14 @@
 """A mix submittal: proportions, the strength record, the mean that it needs, and carbon."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from curecast.design.materials import provenance, with_cement
 from curecast.notes import Note
-from curecast.present.documents import Attention, Section, document
-from curecast.present.html_tables import shown
+from curecast.present.documents import Attention, Section
 from curecast.quality.conformity import CONFORMS, MIN_FOR_SD, Conformity
 from curecast.quality.requirements import Requirements
 from curecast.quality.specification import Specification
@@ -22,21 +18,14 @@ from curecast.register.materials import Material
 from curecast.register.recipes import ratios
 from curecast.register.register import Register
 
-_SIGN = ("Submitted by", "Signature", "Date", "Reviewed by")
-RESULTS = 30
-LATEST_BATCHES = 5
+RESULTS, LATEST_BATCHES = 30, 5
 MAX_RATIO_RISE = 0.03
 """A water-binder ratio this much above the record's makes today's mix another concrete."""
 
 
-def submittal_document(
-    made: Register,
-    found: Conformity,
-    asked: Specification,
-    materials: Mapping[str, Material],
-    producer: str,
-    units: str,
-) -> str:
+def submittal_pages(
+    made: Register, found: Conformity, asked: Specification, materials: Mapping[str, Material]
+) -> dict[str, Section]:
     """A page for each concrete that is `found` in one mix's batches, which are in casting order."""
     plants, keys = made.labels("source"), Requirements.of(made, asked).standard
     sections: dict[str, Section] = {}
@@ -47,9 +36,7 @@ def submittal_document(
         recipe = replace(_proportions(batches, materials), new_page=bool(sections))
         strength = _strength(found, row, results, standard(asked.rules), batches)
         sections |= {f"{row.concrete}: proportions": recipe, f"{row.concrete}: strength": strength}
-    mix, footer = f"Mix {made.labels('mix_code')[0]}", "Measured results only."
-    frame: dict[str, Any] = {"producer": producer, "units": units, "signatures": _SIGN}
-    return document("Concrete mix submittal", sections, subtitle=mix, footer=footer, **frame)
+    return sections
 
 
 def _strength(
@@ -62,8 +49,9 @@ def _strength(
     working = standard.targets(specified, sd, count if sd >= 0 else 0)
     target, faults = max(working.values()), list[str]()
     if mean < target:
-        short = max(target - mean, 0.1)
-        faults.append(Note("The mean is {short:mpa} below the required mean.", short=short))
+        faults.append(
+            Note("The mean is {by:mpa} below the required mean.", by=max(target - mean, 0.1))
+        )
     if row["verdict"] != CONFORMS:
         faults.append(f"In the current period: {row['verdict']}.")
     ratio = pd.Series(ratios(batches)["water_binder_ratio"], batches.labels("batch")).dropna()
@@ -100,18 +88,21 @@ def _proportions(batches: Register, materials: Mapping[str, Material]) -> Sectio
     """What the latest batches that have a recipe held, and its carbon."""
     amounts = batches.batches[list(batches.materials)].dropna(how="all").tail(LATEST_BATCHES)
     if not len(recipe := amounts.median().loc[lambda kg: kg != 0]) or amounts.empty:
-        return Section(left_out="The register has no recipe for this mix.")
+        return Section(left_out=["The register has no recipe for this mix."])
     latest = batches.select(amounts.index.to_numpy())
     materials = with_cement(materials, cement := latest.labels("cement_type")[-1])
     carbon = recipe * [materials[name].co2_kg_kg for name in recipe.index]
     names, total = recipe.index.str.replace("_", " ").str.capitalize(), carbon.sum(skipna=False)
     table = pd.DataFrame({"material": names, "amount_kg_m3": recipe, "co2_kgco2e_m3": carbon})
+    usual = (
+        latest.batches.reindex(columns=["slump_mm", "air_pct"]).assign(**ratios(latest)).median()
+    )
     facts = {
         "Cement": cement,
         "Exposure": latest.labels("exposure_class")[-1],
-        "w/b": shown(round(pd.Series(ratios(latest)["water_binder_ratio"]).dropna().median(), 2)),
-        "Slump": Note("{mm:mm}", mm=pd.Series(latest.numbers("slump_mm")).dropna().median()),
-        "Air": Note("{air:pct}", air=pd.Series(latest.numbers("air_pct")).dropna().median()),
+        "w/b": round(float(usual["water_binder_ratio"]), 2),
+        "Slump": Note("{slump_mm:mm}", **usual),
+        "Air": Note("{air_pct:pct}", **usual),
         "Carbon, A1 to A3": Note("{kg:kgco2e_m3}", kg=total) or "A figure is missing",
     }
     notes = [f"The median of the latest {len(latest)} batches."]

@@ -9,31 +9,6 @@ from typing import Any
 
 from curecast.errors import InputError
 from curecast.notes import Option, worded
-from curecast.register.schema import Column
-
-_REQUIRED = "“{}” (a pour's own, or under Requirements)"
-# Options that the pages do not call by their own names.
-_CONTROLS = {
-    **dict.fromkeys(("materials", "list_materials"), "the Materials page"),
-    **dict.fromkeys(("since", "until", "client", "site", "mix", "plant"), "the filter"),
-    **dict.fromkeys(("rules", "specification"), "the command line"),
-    **{name: f"“{name.title()}” under Requirements" for name in ("risk", "standard", "producer")},
-    "strength_class": _REQUIRED.format("Strength class"),
-    "specimen": _REQUIRED.format("Specimen"),
-    "baseline": "the mix in the filter",
-    "by": "the grouping above",
-    "exposure": "“Exposure” on the Designs page",
-    "log_units": "“A log with no unit is in”",
-    "production": "“Volume a year” when you save each mix",
-    "temperatures": "a temperature log",
-    "columns": "“Read as” on the import's preview",
-    "mixes": "“The recipes are in a second file”",
-    "new": "“New materials to try”",
-    "required": "“Strength”",
-    "sheet": "“Sheet with the results”",
-    "source": "the plant in the filter",
-    "units": "the SI and US switch",
-}
 
 
 class Refusal(InputError):
@@ -81,22 +56,11 @@ def field_and_reason(error: Mapping[str, Any]) -> tuple[str, str]:
     return ".".join(place) or "body", " ".join(map(worded_for_api, problems))
 
 
-def worded_for_web(problem: str, units: str = "si") -> str:
-    """A note or a problem in these units, with each option in the words of the pages."""
-    return worded(problem, units, _on_page)
-
-
 def worded_for_api(problem: str) -> str:
-    """The same in SI, with each option as a field of a request."""
+    """A note or a problem in SI, with each option as a field of a request."""
 
     def as_field(option: Option) -> str:
         example = "" if option.example is None else f": {json.dumps(option.example, default=str)}"
         return f'"{option.name}"{example}'
 
     return worded(problem, "si", as_field)
-
-
-def _on_page(option: Option) -> str:
-    if option.name == "columns" and isinstance(option.example, dict):
-        return " and ".join(f"'{header}' read as {name}" for header, name in option.example.items())
-    return _CONTROLS.get(option.name) or f"“{Column.of(option.name).title}”"

@@ -1,153 +1,188 @@
 """The library's analyses as parts of a page and as documents. They run in a worker."""
 
-from __future__ import annotations
-
 import base64
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 import curecast as api
 from curecast.design.materials import catalogue as with_defaults
-from curecast.design.review.actions import CUT, KEEP, STRENGTHEN
+from curecast.design.review.actions import CUT, STRENGTHEN
 from curecast.errors import InputError
 from curecast.evaluation.efficiency import material_cards
-from curecast.present import accuracy, control_charts, explanation, production
+from curecast.present import charts, research, sections
+from curecast.present.display import with_pills
+from curecast.present.documents import Section
 from curecast.present.rendering import specification
-from curecast.present.striking import striking_chart
-from curecast.quality.conformity import CONCERNS
-from curecast.quality.drift import DOWN, STABLE, UP
-from curecast.quality.tolerance import ACT, DOUBT, FINE
+from curecast.quality.tolerance import ACT, FINE
 from curecast.quality.track_record import track_record as score
 from curecast.reader.reading import Upload
+from curecast.register.register import Register
 from curecast.register.writing import to_xlsx
 from curecast.web.jobs import Snapshot
 from curecast.web.pages.display import Display
 from curecast.web.pages.rendering import filled, link
 
-MAX_CHARTS, MAX_OPENED = 4, 50
-_CONCERNS = CONCERNS | {DOWN: ACT, UP: DOUBT, STABLE: FINE, STRENGTHEN: ACT, CUT: FINE, KEEP: -1}
-_CONFORMITY = (
-    *("concrete", "verdict", "strength_class", "criteria", "results", "earlier_failures"),
-    *("last_failure", "mean_mpa", "sd_mpa", "target_mean_mpa", "spare_mpa"),
-)
-_DRIFT = ("source", "mix_code", "status", "batches", "shift_mpa", "cement_change_kg_m3", "reason")
+MAX_OPENED = 50
 
 
-def conformity(now: Snapshot, units: str, by: str) -> str:
+@dataclass(frozen=True)
+class View(Snapshot):
+    """The database for one reader, whose filter chooses what is shown and alters no verdict."""
+
+    query: Mapping[str, str]
+    units: str
+
+    @property
+    def period(self) -> dict[str, Any]:
+        return {"since": self.query["start"] or None, "until": self.query["end"] or None}
+
+    @property
+    def heading(self) -> dict[str, Any]:
+        """The keywords that every document takes."""
+        return {"producer": self.settings.producer, "units": self.units, **self.judging}
+
+    def chosen(self, *parts: str) -> Register:
+        """The batches that pass the filter, or these parts of it."""
+        passes, cast = np.ones(len(self.register), bool), self.register.cast_dates()
+        for name in filter(self.query.get, parts or self.query):
+            if name in ("start", "end"):
+                day = np.datetime64(self.query[name])
+                passes &= cast >= day if name == "start" else ~(cast > day)
+            else:
+                passes &= self.register.labels(name) == self.query[name]
+        if len(passes) and not passes.any():
+            raise InputError("No batch passes the filter.")
+        return self.register if passes.all() else self.register.select(passes)
+
+    def narrowed(self, found: Any, *names: str) -> Any:
+        """A result whose tables of these names keep only their rows about the chosen batches."""
+        chosen, tables = self.chosen(), {name: getattr(found, name) for name in names}
+        for column in ("source", "mix_code", "batch"):
+            hidden = set(self.register.labels(column)) - {"", *chosen.labels(column)}
+            tables |= {n: t[~t[column].isin(hidden)] for n, t in tables.items() if column in t}
+        if plant := self.query["source"]:
+            tables |= {
+                n: t[t["source"].isin([plant, ""])] for n, t in tables.items() if "source" in t
+            }
+        return replace(found, **tables)
+
+    def part(self, section: Section, opened: Any = ()) -> str:
+        """The section as part of a page. `opened` are failed checks, each with its results."""
+        linked = partial(_linked, self.query, set(self.register.labels("source")))
+        values = {"opened": opened, "failures": sections.FAILURES, "spec": specification}
+        show = Display(self.units, self.register.materials)
+        return filled("analysis.html", show, section=section, linked=linked, **values)
+
+
+def conformity(now: View, by: str) -> str:
     found = api.conformity(now.register, by=by, **now.period, **now.judging)
-    concretes = now.narrowed(found.results)["concrete"]
-    summary, failures = (t[t["concrete"].isin(concretes)] for t in (found.summary, found.failures))
-    charts = control_charts.conformity_charts(replace(found, table=summary), units, MAX_CHARTS)
-    shown = {"": summary.filter(_CONFORMITY), "Earlier failed checks": failures[MAX_OPENED:]}
-    shown["Not assessed"] = now.narrowed(found.left_out)
     # A group may begin before the period.
-    whole = api.conformity(now.register, by=by, **now.judging) if now.period["since"] else found
+    whole = api.conformity(now.register, by=by, **now.judging) if now.query["start"] else found
+    concretes = now.narrowed(found, "results").results["concrete"]
+    tables = {name: getattr(found, name) for name in ("table", "checks", "results")}
+    tables = {name: table[table["concrete"].isin(concretes)] for name, table in tables.items()}
+    found = now.narrowed(replace(found, **tables), "left_out")
     groups, opened = whole.results.set_index("batch", drop=False).groupby("concrete"), []
-    for check in failures[:MAX_OPENED].to_dict("records"):
+    for check in found.failures[:MAX_OPENED].to_dict("records"):
         own = groups.get_group(check["concrete"]).drop(columns="concrete")
         opened.append((check, own.loc[check["first_batch"] : check["last_batch"]]))
-    return _part(now, units, shown, found.notes, charts, opened)
+    return now.part(sections.conformity(found, now.units), opened)
 
 
-def drift(now: Snapshot, units: str) -> str:
-    found = api.drift(now.chosen("end"))
-    summary, causes, corrections = map(now.narrowed, (found.table, found.causes, found.corrections))
-    found = replace(found, table=summary, causes=causes)
-    charts = control_charts.drift_charts(found, units, MAX_CHARTS)
-    standing = causes[causes["standing"].astype(bool)].drop(columns="standing")
-    shown = {"": summary.filter(_DRIFT), "Causes": standing, "Corrections by mix": corrections}
-    return _part(now, units, shown, found.notes, [production.causes_chart(found, units), *charts])
+def drift(now: View) -> str:
+    found = now.narrowed(api.drift(now.chosen("end")), "table", "causes", "corrections", "alarms")
+    return now.part(sections.drift(found, now.units))
 
 
-def testing(now: Snapshot, units: str) -> str:
+def testing(now: View) -> str:
     found = api.testing(now.chosen())
-    return _part(now, units, {"": found.table}, found.notes, [])
+    return now.part(Section("", {"": found.table}, notes=found.notes))
 
 
-def review(now: Snapshot, units: str, workbook: bool = False) -> str | bytes:
+def review(now: View, workbook: bool = False) -> str | bytes:
     volumes = [(code, m3) for code, mix in now.mixes.items() if (m3 := mix.get("delivered_m3"))]
     yearly = pd.DataFrame(volumes, columns=["mix_code", "volume_m3"]) if volumes else None
     found = api.review(now.chosen("end"), materials=now.materials, production=yearly, **now.judging)
-    found = replace(found, table=now.narrowed(found.table), batching=now.narrowed(found.batching))
+    found = now.narrowed(found, "table", "batching")
     if workbook:
-        return to_xlsx(found.sheets(units))
-    chart = production.margin_chart(found, units) if found.table["margin_mpa"].count() else None
-    shown = {"": found.summary, "Totals, all plants": found.totals, "To batch": found.batching}
-    shown["Reasons"] = found.table[["source", "mix_code", "reason"]]
-    return _part(now, units, shown, found.notes, [chart])
+        return to_xlsx(found.sheets(now.units))
+    tables = {"": with_pills(found.summary, "action", {STRENGTHEN: ACT, CUT: FINE})}
+    tables |= {"Totals, all plants": found.totals, "To batch": found.batching}
+    tables["Reasons"] = found.table[["source", "mix_code", "reason"]]
+    drawn = [charts.margin_chart(found, now.units)] if found.table["margin_mpa"].count() else []
+    return now.part(Section("", tables, drawn, found.notes))
 
 
-def cards(now: Snapshot, units: str) -> str:
+def cards(now: View) -> str:
     known = with_defaults(now.register.materials, now.materials)
     found, notes = material_cards(now.chosen(), {name: it.co2_kg_kg for name, it in known.items()})
     if not found:
         raise InputError(*notes or ["No addition has results at different amounts yet."])
-    chart = explanation.efficiency(found["Efficiency"])
-    return _part(now, units, {"": found["Materials"]}, notes, [chart])
+    chart = research.efficiency(found["Efficiency"])
+    return now.part(Section("", {"": found["Materials"]}, [chart], notes))
 
 
-def track_record(now: Snapshot, units: str) -> str:
-    record = score(now.chosen())
-    chart = accuracy.predicted_against_measured(record.forecasts, units=units)
-    return _part(now, units, {"": record.scores}, [record.description], [chart])
+def track_record(now: View) -> str:
+    return now.part(sections.track_record(score(now.chosen()), now.units))
 
 
-def striking(now: Snapshot, units: str, batch: str, log: Mapping[str, Any], record: bool) -> str:
+def striking(now: View, batch: str, log: Mapping[str, Any], record: bool) -> str:
     """A batch's striking time with its chart, or else its printable record."""
     upload = Upload(log["name"], base64.b64decode(log["content"])) if "content" in log else None
     given: dict[str, Any] = {"temperatures": upload, "log_units": log["units"] or None}
-    given |= {"batches": [batch], "model": now.model}
-    found = api.striking_time(now.register, log["strength_mpa"], **given)
+    found = api.striking_time(
+        now.register, log["strength_mpa"], batches=[batch], model=now.model, **given
+    )
     if record:
-        return api.striking_record(found, producer=now.settings.producer, units=units)
-    chart = specification(striking_chart(found, batch, units))
-    return filled("striking.html", Display(units), batch=batch, found=found, chart=chart)
+        return api.striking_record(found, producer=now.settings.producer, units=now.units)
+    chart = specification(charts.striking_chart(found, batch, now.units))
+    return filled("striking.html", Display(now.units), batch=batch, found=found, chart=chart)
 
 
-def report(now: Snapshot, units: str, title: str) -> str:
+def report(now: View, title: str) -> str:
     """Of the chosen plant, up to the period's end. Leaving out more would alter its verdicts."""
     plant, end = now.query["source"], now.query["end"]
     title = " · ".join(filter(None, (title, plant, end and f"cast until {end}")))
-    given = {"model": now.model, "title": title, "risk": now.settings.risk, **_heading(now, units)}
+    given = {"model": now.model, "title": title, "risk": now.settings.risk, **now.heading}
     return api.quality_report(now.chosen("source", "end"), **given)
 
 
-def submittal(now: Snapshot, units: str) -> str:
+def submittal(now: View) -> str:
     if not (mix := now.query["mix_code"]):
         raise InputError("Choose the mix in the filter first.")
-    given = {"plant": now.query["source"] or None, **_heading(now, units)}
-    return api.submittal(now.chosen("end"), mix, materials=now.materials, **given)
+    given = {"plant": now.query["source"] or None, "materials": now.materials, **now.heading}
+    return api.submittal(now.chosen("end"), mix, **given)
 
 
-def client_report(now: Snapshot, units: str) -> str:
+def client_report(now: View) -> str:
     """The library sees every batch, since a group may hold other clients' results."""
     client = now.query["client"] or None
-    return api.client_report(now.register, client=client, **now.period, **_heading(now, units))
+    return api.client_report(now.register, client=client, **now.period, **now.heading)
 
 
-def conformity_grid(now: Snapshot, units: str) -> str:
-    return api.conformity_grid(now.chosen("source"), **now.period, **_heading(now, units))
+def conformity_grid(now: View) -> str:
+    return api.conformity_grid(now.chosen("source"), **now.period, **now.heading)
 
 
-def _heading(now: Snapshot, units: str) -> dict[str, Any]:
-    return {"producer": now.settings.producer, "units": units, **now.judging}
+def _linked(query: Mapping[str, str], plants: set[str], table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a link to each batch, and to each mix at its plant."""
 
+    def to(column: str, row: dict[Any, Any]) -> Markup:
+        path, key = ("/mix", "code") if column == "mix_code" else ("/pour", "batch")
+        own = {key: row[column]} | (
+            {"source": row["source"]} if row.get("source") in plants else {}
+        )
+        return Markup('<a href="{}">{}</a>').format(link(path, **{**query, **own}), row[column])
 
-def _part(
-    now: Snapshot,
-    units: str,
-    tables: Mapping[str, pd.DataFrame],
-    notes: Iterable[str],
-    charts: Iterable[Any],
-    failures: Iterable[tuple[Any, pd.DataFrame]] = (),
-) -> str:
-    """`tables` are by title, and each of the failed checks comes with its results."""
-    drawn = [specification(chart) for chart in charts if chart is not None]
-    shown: dict[str, Any] = {"tables": tables, "notes": notes, "failures": failures}
-    shown |= {"charts": drawn, "concerns": _CONCERNS}
-    shown |= {"plants": set(now.register.labels("source")), "at": partial(link, **now.query)}
-    return filled("analysis.html", Display(units, now.register.materials), **shown)
+    rows, columns = (
+        table.to_dict("records"),
+        table.filter(["batch", "first_batch", "last_batch", "mix_code"]),
+    )
+    links = {column: [to(column, row) for row in rows] for column in columns}
+    return table.assign(**pd.DataFrame(links, table.index, dtype=object))

@@ -34,16 +34,18 @@ def _bundle() -> str:
 
 def curve(forecaster: Any, batch: Any, units: str, **options: Any) -> dict[str, Any]:
     """One batch's strength curve, as a specification that never changes and its rows."""
-    from curecast.present.batch_curve import batch_marks
+    from curecast.present import curves, rendering
 
-    rows = to_records(batch_marks(forecaster, batch, units=units, **options))
+    rows = to_records(rendering.converted(curves.batch_marks(forecaster, batch, **options), units))
     return {"spec": curve_specification(units), "rows": rows}
 
 
 @cache
 def curve_specification(units: str) -> dict[str, Any]:
-    from curecast.present import batch_curve, rendering
+    from curecast.present import curves, rendering
 
-    spec = rendering.specification(batch_curve.batch_chart(pd.DataFrame(), units))
+    spec = rendering.specification(
+        curves.batch_chart(pd.DataFrame(columns=curves.FIGURES, dtype=float), units)
+    )
     spec.pop("datasets", None)
     return spec | {"data": {"name": "rows"}}

@@ -1,26 +1,43 @@
-"""SI values and notes as the reader sees them, and what the reader types as SI."""
+"""SI values and notes in the words of the pages, and what the reader types as SI."""
 
-from __future__ import annotations
-
-import datetime
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from curecast.quality.advice import percent
-from curecast.register.schema import Column
-from curecast.units import specimen_in
-from curecast.web.refusals import Refusal, field_and_reason, worded_for_web
+from curecast.notes import Option
+from curecast.present import display
+from curecast.web.refusals import Refusal, field_and_reason
 
 S = TypeVar("S", bound=BaseModel)
 
 _LIMITS = {"le": "at most", "lt": "below", "ge": "at least", "gt": "above"}
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_REQUIRED = "“{}” (a pour's own, or under Requirements)"
+# Options that the pages do not call by their own names.
+_CONTROLS = {
+    **dict.fromkeys(("materials", "list_materials"), "the Materials page"),
+    **dict.fromkeys(("since", "until", "client", "site", "mix", "plant"), "the filter"),
+    **dict.fromkeys(("rules", "specification"), "the command line"),
+    **{name: f"“{name.title()}” under Requirements" for name in ("risk", "standard", "producer")},
+    "strength_class": _REQUIRED.format("Strength class"),
+    "specimen": _REQUIRED.format("Specimen"),
+    "baseline": "the mix in the filter",
+    "by": "the grouping above",
+    "exposure": "“Exposure” on the Designs page",
+    "log_units": "“A log with no unit is in”",
+    "production": "“Volume a year” when you save each mix",
+    "temperatures": "a temperature log",
+    "columns": "“Read as” on the import's preview",
+    "mixes": "“The recipes are in a second file”",
+    "new": "“New materials to try”",
+    "required": "“Strength”",
+    "sheet": "“Sheet with the results”",
+    "source": "the plant in the filter",
+    "units": "the SI and US switch",
+}
 
 
 def rows_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -28,38 +45,11 @@ def rows_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-@dataclass(frozen=True)
-class Display:
-    """`units` is "si" or "us", and `materials` names the user's own."""
-
-    units: str = "si"
-    materials: Collection[str] = ()
-
-    @cached_property
-    def column(self) -> Callable[[str], Column]:
-        return cache(partial(Column.of, system=self.units, materials=self.materials))
-
-    def unit(self, column: str) -> str:
-        return self.column(column).unit.label
-
-    def words(self, column: str) -> str:
-        return "Plant" if column == "source" else self.column(column).title
-
-    def note(self, text: str) -> str:
-        return worded_for_web(text, self.units)
-
-    def number(self, value: Any, column: str) -> str:
-        """A value to about the precision to which it is measured. Text is worded."""
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, int | float):
-            chance = column.startswith("p_") and column not in self.materials
-            return percent(value) if chance else self.column(column).unit.number(value)
-        if isinstance(value, datetime.date):
-            return f"{value:%Y-%m-%d}" if value == value else ""
-        if column == "specimen":
-            return specimen_in(self.units, value or "")
-        return "" if value is None else str(self.note(value))
+class Display(display.Display):
+    def option(self, option: Option) -> str:
+        if option.name == "columns" and isinstance(option.example, dict):
+            return " and ".join(f"'{old}' read as {new}" for old, new in option.example.items())
+        return _CONTROLS.get(option.name) or f"“{self.words(option.name)}”"
 
     def amount(self, value: Any, column: str) -> str:
         """A value with its unit."""

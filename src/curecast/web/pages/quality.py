@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
 from curecast.errors import InputError
+from curecast.present.documents import Section
 from curecast.web import jobs
 from curecast.web.files import XLSX, download
 from curecast.web.pages.rendering import Filter, Form, filled, page_router, render
@@ -39,7 +40,7 @@ def part(
         except Refusal:
             raise
         except InputError as error:
-            return filled("analysis.html", form.show, why_not=error.problems)
+            return filled("analysis.html", form.show, section=Section(left_out=error.problems))
 
     state = service.refits.current if name == "track-record" else service.latest_change()
     known = service.remembered(repr(asked), state, html)

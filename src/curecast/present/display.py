@@ -1,0 +1,101 @@
+"""SI values, notes and tables as a reader sees them, in a document or on a page."""
+
+import datetime
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from curecast.notes import Option, worded
+from curecast.quality.advice import percent
+from curecast.quality.tolerance import ACT, DOUBT, FINE
+from curecast.register.schema import Column
+from curecast.units import specimen_in
+
+MAX_CELL_CHARACTERS = 600
+COLOURS: dict[int | None, str] = {FINE: "fine", DOUBT: "doubt", ACT: "act"}
+_WORDS = {"source": "Plant", "shift_se_mpa": "±"}
+
+
+def pill(word: str, concern: int | None) -> Markup:
+    """A word in the colour of its concern."""
+    return Markup('<span class="pill {}">{}</span>').format(COLOURS.get(concern, ""), word)
+
+
+def with_pills(table: pd.DataFrame, column: str, concerns: Mapping[str, int]) -> pd.DataFrame:
+    pills = {word: pill(word, concerns.get(word)) for word in table[column].unique()}
+    cells = pd.Series([pills[word] for word in table[column]], table.index, dtype=object)
+    return table.assign(**{column: cells})
+
+
+@dataclass(frozen=True)
+class Display:
+    """`units` is "si" or "us", and `materials` names the user's own."""
+
+    units: str = "si"
+    materials: Collection[str] = ()
+
+    @cached_property
+    def column(self) -> Callable[[str], Column]:
+        return cache(partial(Column.of, system=self.units, materials=self.materials))
+
+    def unit(self, column: str) -> str:
+        return self.column(column).unit.label
+
+    def words(self, column: str) -> str:
+        return _WORDS.get(column) or self.column(column).title
+
+    def option(self, option: Option) -> str:
+        """A document is read far from the command or the page that made it."""
+        return f"the “{option.flag.strip('-').replace('-', ' ')}” option"
+
+    def note(self, text: str) -> str:
+        return worded(text, self.units, self.option)
+
+    def number(self, value: Any, column: str = "") -> str:
+        """A value to about the precision to which it is measured. Text is worded."""
+        if pd.isna(value) is True:
+            return ""
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, int | float):
+            chance = column.startswith("p_") and column not in self.materials
+            return percent(value) if chance else self.column(column).unit.number(value)
+        if isinstance(value, datetime.date):
+            return f"{value:%Y-%m-%d}"
+        if column == "material":
+            return self.words(value)
+        return specimen_in(self.units, value) if column == "specimen" else self.note(value)
+
+    def table(self, table: pd.DataFrame) -> Markup:
+        """The head and body of a table, without its blank columns. Only `Markup` is markup."""
+        heads, columns = [], []
+        for label, values in table.items():
+            name, numeric = str(label), values.dtype.kind in "iuf"
+            words, unit = self.words(name), self.unit(name) * numeric
+            which, distinct = pd.factorize(values)
+            if "lower" in name and (upper := name.replace("lower", "upper")) in table:
+                ends = zip(values, table[upper], strict=True)
+                texts = [" to ".join(self.number(x, name) for x in pair if x == x) for pair in ends]
+                words, which = "Range", range(len(texts))
+            elif "upper" in name and name.replace("upper", "lower") in table:
+                continue
+            else:
+                texts = [self.number(value, name) for value in distinct.tolist()]
+            if any(texts):
+                head = Markup('<th scope="col" class="{}">{} <small>{}</small></th>')
+                heads.append(head.format("n" * numeric, words, unit))
+                cells = [_cell(text, numeric) for text in (*texts, "")]
+                columns.append([cells[place] for place in which])
+        rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+        return Markup(f"<thead><tr>{''.join(heads)}</tr></thead><tbody>{rows}</tbody>")
+
+
+def _cell(text: str, numeric: bool) -> str:
+    if isinstance(text, Markup) or len(text := str(text)) <= 16:
+        return f"<td{' class=n' * numeric}>{escape(text)}</td>"
+    cut = text[:MAX_CELL_CHARACTERS] + "…" * (len(text) > MAX_CELL_CHARACTERS)
+    return f'<td class="{"prose" if len(text) > 40 else "long"}">{escape(cut)}</td>'
