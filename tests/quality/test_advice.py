@@ -1,5 +1,7 @@
 """Chances, advice and the next test."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,7 +14,6 @@ from curecast.errors import InputError
 from curecast.model.envelope import Envelope
 from curecast.model.protocol import Forecaster
 from curecast.quality.advice import CONCERN
-from curecast.quality.next_test import next_tests
 from curecast.quality.tolerance import RiskPolicy
 
 
@@ -116,13 +117,13 @@ def test_watch_names_a_test_that_is_still_to_come():
 
 
 def test_the_chance_of_settling_matches_a_simulation():
-    one, limits = register_of([{}]), (np.array([36.0]), np.array([32.0]))
-    (day,), (chance,) = next_tests(MODEL, one, 28, *limits, np.zeros(1), RiskPolicy())
+    row = advised({}, 36)
+    day, chance = row["next_test_days"], int(re.findall(r"settles it (\d+)%", row["reason"])[0])
     rng = np.random.default_rng(0)
     outcomes = rng.normal(40, 4, 4000) * growth(day) + rng.normal(0, 3, 4000)
     after = forecast(register_of([{day: value} for value in outcomes]), required_mpa=36)
     assert day < 28
-    assert (after["advice"] != "watch").mean() == pytest.approx(chance, abs=0.025)
+    assert (after["advice"] != "watch").mean() == pytest.approx(chance / 100, abs=0.025)
 
 
 def test_where_early_results_say_nothing_the_specified_age_is_awaited():

@@ -1,7 +1,5 @@
 """The main job: where batches will end up, and what to do about them."""
 
-from __future__ import annotations
-
 import datetime
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,9 +15,9 @@ from curecast.arrays import Ints
 from curecast.errors import InputError
 from curecast.model.forecasts import Forecasts, check_level, property_columns
 from curecast.notes import Note, Option
-from curecast.quality.advice import HARDENED, riskiest_first, suspicions
+from curecast.quality.advice import HARDENED, batch_advice, chance_below, riskiest_first, suspicions
 from curecast.quality.caution import CautiousForecaster
-from curecast.quality.forecast import Forecast, advice_columns, statuses
+from curecast.quality.forecast import Forecast, statuses
 from curecast.quality.requirements import NO_SPECIMEN, NO_STRENGTH, Requirements, day_of
 from curecast.quality.specification import Specification, check_strength
 from curecast.quality.tolerance import ACT, RiskPolicy
@@ -32,20 +30,12 @@ from curecast.register.schema import to_si
 from curecast.units import check_units
 
 Results = Mapping[float, float | Sequence[float]]
-MIN_NEW_BATCHES = 10
-MIN_NEW_DAYS = 7
+MIN_NEW_BATCHES, MIN_NEW_DAYS = 10, 7
 """So many batches, so long after those that a model learned from, can show a drift of their own."""
-_CAUTIOUS: WeakKeyDictionary[Model, CautiousForecaster] = WeakKeyDictionary()
-_STATED = {"strength_class", "specimen"}
+_JUDGES: WeakKeyDictionary[Model, CautiousForecaster] = WeakKeyDictionary()
 _OF_A_MIX = ["mix_code", "source", "cement_type", "strength_class", "specified_age_days"]
-_PUBLISHED = (
-    "The mean and range are those of {method}. The chances and the advice come from the default "
-    "model, which never takes a lower result for better news."
-)
-_CUBES = Note(
-    "Taken as cubes, which must reach the class's higher figure. For cylinders, give {option}.",
-    option=Option("specimen", "cylinder"),
-)
+_PUBLISHED = "The mean and range are {method}'s. The chances and advice are the default model's."
+_CUBES = "Taken as cubes, which must reach the class's higher figure. For cylinders, give {option}."
 _MISDATED = "The last test of {names} is dated long after all others. Check its cast date and age."
 
 
@@ -96,35 +86,33 @@ def forecast(
     policy = RiskPolicy.of(risk, cost_wrong_accept, cost_wrong_reject)
     register = None if source is None else read(source, like=model.mapping if model else None)
     model = model or fit(register)
-    notes: tuple[str, ...] = ()
+    notes = list(model.notes)
     if results or mix_code or cement_type:
         if batches is not None:
             raise InputError("Give a file of batches, or one batch's results, not both.")
-        stated = {"cement_type": cement_type} | asked.model_dump(include=_STATED)
+        stated = asked.model_dump(include={"strength_class", "specimen"})
+        stated |= {"cement_type": cement_type, "specified_age_days": asked.age}
         facts = _of_mix(register or model.register, mix_code)
         facts |= {name: value for name, value in stated.items() if value}
-        facts |= {"specified_age_days": asked.age} if asked.age else {}
-        batches, notes = _typed(facts, results or {}, asked, units)
+        batches = _typed(facts, results or {}, asked, units, notes)
     if (given := register if batches is None else read(batches, like=model.mapping)) is None:
         raise InputError("Name a register, the batches to forecast, or one batch's results.")
-    known = [one for one in (model.register, register, given) if one is not None]
-    date, names = (pd.Timestamp(day_of(today), unit="D"), []) if today else dated(*known)
-    notes += model.notes
-    if names:
-        notes += (Note(_MISDATED, kind="date", names=names),)
+    known = filter(None, (model.register, register, given))
+    date, misdated = (pd.Timestamp(day_of(today), unit="D"), []) if today else dated(*known)
+    if misdated:
+        notes.append(Note(_MISDATED, kind="date", names=misdated))
 
-    ranked: dict[str, Any] = {}
-    forecaster, chosen, status = model.forecaster, asked.aged(given), None
+    forecaster, chosen, advice = model.forecaster, asked.aged(given), dict[str, Any]()
     if model.target != STRENGTH and not asked.names_strength:
         if days is not None:
             raise InputError(f"{model.target} is forecast once for a batch. Leave out the age.")
         chosen = given.select(np.isnan(given.numbers(model.target))) if batches is None else given
-        status = np.full(len(chosen), "pending") if batches is None else None
         rows: Ints = np.arange(len(chosen))
+        status = np.full(len(chosen), "pending")
         columns = property_columns(forecaster, chosen, model.target, level)
         columns["outside"] = model.envelope.outside(chosen)
     else:
-        judge = _cautious(model, given if register is None else register)
+        judge = judge_of(model, given if register is None else register)
         if batches is None:
             last_age = 0 if days is None else days.max()
             status = statuses(judge, chosen, Requirements.of(chosen, asked), date, last_age)
@@ -134,25 +122,51 @@ def forecast(
         rows, columns = shown.rows, shown.columns(level)
         columns["outside"] = model.envelope.outside_at(chosen, rows, shown.ages)
         if asked.names_strength or given.labels("strength_class").any():
-            needs = Requirements.of(chosen, asked)
-            if asked.names_strength and NO_SPECIMEN in needs.problem:
-                needs.insist()
             if forecaster is not judge:
                 shown = Forecasts.of(judge, chosen, days)
-                notes += (Note(_PUBLISHED, method=model.method),)
-            advice, ranked = advice_columns(judge, shown, needs, policy, date)
-            columns |= advice
-            notes += (*needs.notes, *_unjudged(needs))
+                notes.append(Note(_PUBLISHED, method=model.method))
+            advice = _advised(judge, shown, asked, policy, date, columns, notes)
         elif policy != RiskPolicy() and len(chosen):
             raise InputError(NO_STRENGTH)
         elif (reason := suspicions(judge, chosen, np.zeros(len(chosen)))[rows]).any():
             columns |= {"advice": np.where(reason == "", "", HARDENED[ACT]), "reason": reason}
-    if status is not None:
-        columns["status"], ranked["status"] = status[rows], status
-    rank = np.argsort(riskiest_first({"batch": chosen.labels("batch"), **ranked}))
+    if batches is None:
+        columns["status"], advice["status"] = status[rows], status
+    rank = np.argsort(riskiest_first({"batch": chosen.labels("batch"), **advice}))
     order = np.argsort(rank[rows], kind="stable")
-    table = _table({name: values[order] for name, values in columns.items()})
-    return Forecast(table, chosen, rows[order], forecaster, date, notes=notes).in_units(units)
+    table = {name: values[order] for name, values in columns.items()}
+    for name in table.keys() & {"outside", "reason"}:  # pandas would make notes plain text.
+        table[name] = pd.Index(table[name], dtype=object)
+    frame = pd.DataFrame(table, copy=False)
+    return Forecast(frame, chosen, rows[order], forecaster, date, notes=(*notes,)).in_units(units)
+
+
+def _advised(
+    judge: CautiousForecaster,
+    shown: Forecasts,
+    asked: Specification,
+    policy: RiskPolicy,
+    today: pd.Timestamp | None,
+    columns: dict[str, Any],
+    notes: list[str],
+) -> dict[str, Any]:
+    """Each batch's advice, which joins `columns` and `notes`. A row's chances are of its age."""
+    batches, rows, needs = shown.batches, shown.rows, Requirements.of(shown.batches, asked)
+    if asked.names_strength and NO_SPECIMEN in needs.problem:
+        needs.insist()
+    due = shown.ages == needs.age[rows]
+    judged = Forecasts(batches, rows[due], shown.ages[due], shown.predictive[due])
+    judged = judged if due.sum() == len(batches) else Forecasts.of(judge, batches)
+    advice = batch_advice(judge, judged, needs, policy, today)
+    columns |= {name: values[rows] for name, values in advice.items()}
+    if not due.all():
+        chances = chance_below(shown, np.array([needs.specified[rows], needs.limit[rows]]))
+        short, fail = np.where(np.isnan(columns["p_meets"]), np.nan, chances)
+        columns |= {"p_meets": 1 - short, "p_individual_fail": fail}
+    text = "No advice for {count:,} of {total:,} batches. {why}"
+    unjudged = Counter(needs.problem[~needs.known]).most_common(5)
+    notes += *needs.notes, *(Note(text, count=n, total=len(batches), why=w) for w, n in unjudged)
+    return advice
 
 
 def default_model(model: Model) -> Model:
@@ -160,35 +174,27 @@ def default_model(model: Model) -> Model:
     return model if model.strength_forecaster and model.method == "default" else fit(model.register)
 
 
-def _cautious(model: Model, register: Register) -> CautiousForecaster:
-    """The model's cautious forecaster, aware of any drift in its own register or in a newer one."""
-    learned = model.register
-    if model not in _CAUTIOUS:
-        _CAUTIOUS[model] = CautiousForecaster.of(default_model(model).forecaster, learned)
-    judge = _CAUTIOUS[model]
-    if register is learned or len(register) < MIN_NEW_BATCHES or not (now := latest_date(register)):
+def judge_of(model: Model, register: Register | None = None) -> CautiousForecaster:
+    """What advice rests on: it knows of any drift in the model's register, or in a newer one."""
+    if model not in _JUDGES:
+        _JUDGES[model] = CautiousForecaster.of(default_model(model).forecaster, model.register)
+    judge, old = _JUDGES[model], model.register
+    if not register or register is old or len(register) < MIN_NEW_BATCHES:
         return judge
-    if learned and (then := latest_date(learned)):
-        if (now - then).days <= MIN_NEW_DAYS and len(register) < len(learned):
-            return judge
-        register = _appended(learned, register)
+    now, then = latest_date(register), latest_date(old) if old else None
+    if not now or (old and then and (now - then).days <= MIN_NEW_DAYS and len(register) < len(old)):
+        return judge
+    if old and (old := old.select(old.cast_days() < np.nanmin(register.cast_days()))):
+        batches = pd.concat([old.batches, register.batches], ignore_index=True)
+        texts = batches.select_dtypes(exclude=["number", "datetime", "bool"]).columns
+        moved = register.specimens.assign(row=register.specimens["row"] + len(old))
+        register = replace(
+            register,
+            batches=batches.fillna(dict.fromkeys(texts, "")),
+            specimens=pd.concat([old.specimens, moved], ignore_index=True),
+            materials={**old.materials, **register.materials},
+        )
     return CautiousForecaster.of(judge.method, register)
-
-
-def _appended(old: Register, new: Register) -> Register:
-    """`new`, after the batches of `old` that were cast before any of its own."""
-    old = old.select(old.cast_days() < np.nanmin(new.cast_days()))
-    if not len(old):
-        return new
-    batches = pd.concat([old.batches, new.batches], ignore_index=True)
-    texts = batches.select_dtypes(exclude=["number", "datetime", "bool"]).columns
-    moved = new.specimens.assign(row=new.specimens["row"] + len(old))
-    return replace(
-        new,
-        batches=batches.fillna(dict.fromkeys(texts, "")),
-        specimens=pd.concat([old.specimens, moved], ignore_index=True),
-        materials={**old.materials, **new.materials},
-    )
 
 
 def _of_mix(register: Register | None, code: str | None) -> dict[str, Any]:
@@ -204,12 +210,14 @@ def _of_mix(register: Register | None, code: str | None) -> dict[str, Any]:
 
 
 def _typed(
-    facts: dict[str, Any], results: Results, asked: Specification, units: str
-) -> tuple[Register, tuple[str, ...]]:
-    """A register of the one batch that a question describes, and what was assumed of it."""
+    facts: dict[str, Any], results: Results, asked: Specification, units: str, notes: list[str]
+) -> Register:
+    """A register of the one batch that a question describes. What is assumed joins `notes`."""
     batch = Register.untested(pd.DataFrame([{"batch": "Your batch", **facts}]), {})
-    assumed = NO_SPECIMEN in Requirements.of(batch, asked).problem
-    specimen = "cube" if assumed else facts.get("specimen", "")
+    specimen = facts.get("specimen", "")
+    if NO_SPECIMEN in Requirements.of(batch, asked).problem:
+        specimen = "cube"
+        notes.insert(0, Note(_CUBES, option=Option("specimen", "cylinder")))
     tests = [
         (0, checked_ages(age)[0], to_si(float(value), STRENGTH, units), specimen, "", False)
         for age, values in results.items()
@@ -218,18 +226,4 @@ def _typed(
     specimens = pd.DataFrame(tests, columns=batch.specimens.columns).astype(batch.specimens.dtypes)
     for strength in filter(None, specimens[STRENGTH]):
         check_strength(strength)
-    batches = batch.batches.assign(specimen=specimen)
-    return replace(batch, batches=batches, specimens=specimens), (_CUBES,) * assumed
-
-
-def _unjudged(needs: Requirements) -> list[str]:
-    """What is missing, for the batches that get no advice."""
-    counts = Counter(needs.problem[~needs.known]).most_common(5)
-    text = "No advice for {count:,} of {total:,} batches. {why}"
-    return [Note(text, count=count, total=len(needs.known), why=why) for why, count in counts]
-
-
-def _table(columns: dict[str, Any]) -> pd.DataFrame:
-    """Columns of notes keep their type, which pandas would make plain text."""
-    notes = {n: pd.Index(columns[n], dtype=object) for n in ("outside", "reason") if n in columns}
-    return pd.DataFrame(columns | notes, copy=False)
+    return replace(batch, batches=batch.batches.assign(specimen=specimen), specimens=specimens)

@@ -1,27 +1,24 @@
 """Forecasts that neither a slip of the pen nor a fall at the plant can make too hopeful."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
-from curecast.arrays import Flags, Floats
+from curecast.arrays import Floats
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note
-from curecast.quality.outliers import too_strong
+from curecast.quality.outliers import Suspects, too_strong, voided
 from curecast.quality.plant_state import PlantState, falls, plant_states
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.register import Register
-from curecast.register.results import judged_on, standard_results
+from curecast.register.results import comparable_results, judged_on, standard_results
 
-SUSPECT_RATIO = 1.6
-# In standard deviations. Weak concrete is far commoner than concrete of twice its strength.
-TOO_LOW = -2.5
+LOW_RATIO, TOO_LOW = 1.6, -2.5
+"""A specimen is suspect if it is below its forecast by this factor, and this many deviations."""
 ORDINARY_SHARE, MIN_RESULTS = 0.25, 5
 """Specimens this near the median of so many results of their mix need no closer look."""
 UNSEEN_FALL = 0.5
@@ -31,40 +28,29 @@ RUN_BATCHES, RUN_DEVIATE = 6, -2.6
 _LOW_RUN = "The plant's last {count} batches tested {share:.0%} low; the forecast allows for it."
 
 
-class Screening(NamedTuple):
-    """Some batches' results, against what their mixes give.
-
-    Attributes:
-        suspects: The row, age, strength and expected strength of each specimen that is far off.
-        too_high: Where those too strong to be true are, among the register's specimens.
-    """
-
-    suspects: Sequence[tuple[int, float, float, float]]
-    too_high: dict[int, float]
+def mix_medians(history: Register) -> dict[tuple[str, float], float]:
+    """Each mix's usual result, by its code and age."""
+    rows, ages, strengths = comparable_results(history)
+    coded = (codes := history.labels("mix_code")[rows]) != ""
+    mixes = pd.Series(strengths[coded]).groupby([codes[coded], ages[coded]])
+    return mixes.median()[mixes.size() >= MIN_RESULTS].to_dict()
 
 
 @dataclass(frozen=True, eq=False)
 class CautiousForecaster(Forecaster):
-    """A method that allows for a fall at the plant, and ignores a specimen too strong to be true.
-
-    `medians` holds each mix's usual result by age.
-    """
+    """A method that allows for a plant's fall, and ignores a specimen too strong to be true."""
 
     method: Forecaster
-    plants: dict[str, PlantState] = field(default_factory=dict)
     medians: dict[tuple[str, float], float] = field(default_factory=dict)
-    _screened: WeakKeyDictionary[Register, Screening] = field(default_factory=WeakKeyDictionary)
+    plants: dict[str, PlantState] = field(default_factory=dict)
+    _suspects: WeakKeyDictionary[Register, Suspects] = field(default_factory=WeakKeyDictionary)
 
     @classmethod
-    def of(cls, method: Forecaster, history: Register | None) -> CautiousForecaster:
+    def of(cls, method: Forecaster, history: Register | None) -> Self:
         if not history:
             return cls(method)
-        results = standard_results(history)
-        codes = history.labels("mix_code")[results["row"]]
-        mixes = results[codes != ""].groupby([codes[codes != ""], "age_days"])["strength_mpa"]
-        medians = mixes.median()[mixes.size() >= MIN_RESULTS].to_dict()
         plants = plant_states(history, method)
-        return cls(method, plants | _low_runs(plants, history, method), medians)
+        return cls(method, mix_medians(history), plants | _low_runs(plants, history, method))
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
         return self._fallen(self.method.predict(self._believed(batches), ages), batches)
@@ -73,49 +59,46 @@ class CautiousForecaster(Forecaster):
         forecast, covariance = self.method.joint(self._believed(batches), ages)
         return self._fallen(forecast, batches), covariance
 
-    def held_out(self) -> CautiousForecaster:
+    def held_out(self) -> Self:
         return replace(self, method=self.method.held_out())
 
-    def screening(self, batches: Register) -> Screening:
+    def suspects(self, batches: Register) -> Suspects:
+        """The specimens that are far too high or too low."""
+        if batches not in self._suspects:
+            self._suspects[batches] = self._screened(batches)
+        return self._suspects[batches]
+
+    def too_strong(self, batches: Register) -> Suspects:
+        """Those of `suspects` that are too high."""
+        got = batches.specimen_column("strength_mpa")
+        return {n: usual for n, usual in self.suspects(batches).items() if got[n] > usual}
+
+    def _screened(self, batches: Register) -> Suspects:
         """Each specimen is checked singly, as a slipped decimal point is diluted in a mean."""
-        if batches not in self._screened:
-            unusual = self.unusual(batches)
-            self._screened[batches] = self._far(batches) if unusual.any() else Screening([], {})
-        return self._screened[batches]
-
-    def unusual(self, batches: Register) -> Flags:
-        """Which batches may have a suspect specimen, by a comparison that needs no forecast."""
-        results = batches.result_columns
-        keys = zip(batches.labels("mix_code")[results["row"]], results["age_days"], strict=True)
+        names = ("row", "age_days", "strength_mpa", "curing", "specimen", "void")
+        rows, ages, got = map(batches.specimen_column, names[:3])
+        keys = zip(batches.labels("mix_code")[rows], ages, strict=True)
         usual = np.array([self.medians.get(key, np.nan) for key in keys])
-        reach = np.nan_to_num(results["sd_mpa"]) * np.sqrt(results["count"])
-        ordinary = np.abs(results["strength_mpa"] - usual) + reach < ORDINARY_SHARE * usual
-        return np.bincount(results["row"][~ordinary], minlength=len(batches)) > 0
-
-    def too_strong(self, batches: Register) -> dict[int, float]:
-        """`outliers.too_strong`, against this method's forecasts."""
-        return self.screening(batches).too_high
-
-    def _far(self, batches: Register) -> Screening:
-        column = batches.specimen_column
-        rows, ages, got = (column(name) for name in ("row", "age_days", "strength_mpa"))
-        site, specimen = column("curing") == "site", column("specimen")
+        if not len(unusual := np.unique(rows[~(abs(got - usual) < ORDINARY_SHARE * usual)])):
+            return {}
+        places, batches = np.flatnonzero(np.isin(rows, unusual)), batches.select(unusual)
+        rows, ages, got, curing, specimen, void = map(batches.specimen_column, names)
         # Heat can hasten a site-cured specimen, but not far beyond the mature tank result.
-        days, day = np.unique(np.maximum(ages, SPECIFIED_AGE_DAYS * site), return_inverse=True)
+        ages = np.maximum(ages, SPECIFIED_AGE_DAYS * (curing == "site"))
+        days, day = np.unique(ages, return_inverse=True)
         expected = self.method.held_out().predict(batches.as_known(fresh=True), days)[rows, day]
-        alike = (specimen == judged_on(batches)[rows]) | (specimen == "")
-        low = alike & (expected.deviate(got) < TOO_LOW) & (got < expected.mean / SUSPECT_RATIO)
-        low = np.flatnonzero((low | (got <= 0)) & ~site & ~column("void"))
-        high = too_strong(batches, expected=expected)
-        found = high | dict(zip(low, expected.mean[low], strict=True))
-        return Screening([(rows[n], ages[n], got[n], usual) for n, usual in found.items()], high)
+        low = (expected.deviate(got) < TOO_LOW) & (got < (usual := expected.mean) / LOW_RATIO)
+        low &= (specimen == judged_on(batches)[rows]) | (specimen == "")
+        weak = np.flatnonzero((low | (got <= 0)) & (curing != "site") & ~void).tolist()
+        found = too_strong(batches, expected=expected) | {n: usual[n] for n in weak}
+        return {int(places[n]): strength for n, strength in found.items()}
 
     def _believed(self, batches: Register) -> Register:
         """The results that can be true, as they would be had their plant's strength not fallen."""
-        too_high, shift = self.screening(batches).too_high, falls(self.plants, batches)[0]
-        if not too_high and not shift.any():
+        high, shift = self.too_strong(batches), falls(self.plants, batches)[0]
+        if not high and not shift.any():
             return batches
-        kept = batches.specimens.reset_index(drop=True).drop(index=list(too_high))
+        kept = voided(batches, high).specimens
         restored = kept["strength_mpa"] / (1 + shift[kept["row"]])
         return replace(batches, specimens=kept.assign(strength_mpa=restored))
 

@@ -18,20 +18,18 @@ HIGH_SDS = 4.0
 FAR_ABOVE_CLASS = 2.5
 """In multiples and in deviations: with no history the range is wide, but a class rules this out."""
 MAX_TIMES_CLASS, MAX_ORDINARY_MPA = 4, 150
+Suspects = dict[int, float]
+"""The likelier strength of each doubted specimen, by its place in `Register.specimens`."""
 
 
 def too_strong(
     batches: Register, specified: Floats | None = None, expected: "Predictive | None" = None
-) -> dict[int, float]:
-    """By its place in `batches.specimens`, each such specimen's likelier strength.
+) -> Suspects:
+    """Those 1.5 times every other specimen of their set, or their forecast and beyond chance.
 
-    It is 1.5 times every other specimen of its set, or 1.5 times its forecast and beyond chance.
-    With no forecast, it is above both 150 MPa and four times its class. Of a pair either may be
-    the wrong one, so the higher must also be above its forecast's usual range, or its class.
-
-    Args:
-        specified: Each batch's specified strength; NaN where it has none.
-        expected: Each specimen's forecast, made without the results of its batch.
+    With no forecast, one must be above both 150 MPa and four times its batch's `specified`. Of a
+    pair either may be wrong, so the higher must also be well above its forecast, or above its
+    class. `expected` is each specimen's forecast, made without the results of its batch.
     """
     column = batches.specimen_column
     got, rows = np.where(column("void"), 0, column("strength_mpa")), column("row")
