@@ -9,7 +9,7 @@ import pytest
 from web.sites import Site
 from web.test_imports import WEEK_1, WEEK_2, changes
 
-from curecast.web.store import batches, catalogue, settings
+from curecast.web.store import batches, catalogue
 
 
 def state(site):
@@ -20,7 +20,7 @@ def state(site):
             [(b.id, b.name, b.facts, b.specimens, b.flag, b.removed, b.merged_into) for b in held],
             connection.exec_driver_sql("SELECT count(*) FROM specimens").scalar(),
             batches.inputs(connection),
-            settings.load(connection),
+            catalogue.settings(connection),
             catalogue.load(connection, "mix"),
         )
 

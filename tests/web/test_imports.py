@@ -13,8 +13,7 @@ from web.sites import Site, csv_of
 import curecast
 from curecast.reader.reading import Upload
 from curecast.register.writing import to_xlsx
-from curecast.web.importing.merging import Merge
-from curecast.web.importing.versions import EarlierImport
+from curecast.web.importing.merging import Earlier, Merge
 from curecast.web.store.records import Batch, Specimen
 
 WEEK_1 = """\
@@ -432,7 +431,7 @@ def test_the_export_keeps_the_requirements_and_the_corrections(site, tmp_path):
         assert other.get("settings") == site.get("settings")
         assert changes(other.load(WEEK_1)) == {"kept": 3, "unchanged_batches": 5}
         assert other.strengths("P2") == [(7, 27.5), (28, 39.5)]
-        assert "misread" in other.get("batches/P2")["corrections"][1]["reason"]
+        assert "misread" in other.get("batches/P2")["corrections"][0]["reason"]
 
 
 @settings(max_examples=60, derandomize=True)
@@ -456,8 +455,8 @@ def test_a_shuffled_and_grown_file_merges_to_exactly_that_file(seed, named, date
         batch.name = batch.name if named else f"P{number}"
 
     held = [range(s.id, s.id + 1) for batch in stored for s in batch.specimens]
-    earlier = [EarlierImport("last.csv", True, False, [range(1, 21)], held)]
-    merge = Merge(inputs).lay({batch: batch.name * named for batch in truth}, stored, (), earlier)
+    earlier = [Earlier("last.csv", True, False, [range(1, 21)], held)]
+    merge = Merge(inputs).lay({batch: batch.name * named for batch in truth}, stored, earlier)
     after = {batch.name: batch for batch in (*stored, *merge.batches)}
 
     def content(batches):

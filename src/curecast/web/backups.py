@@ -4,8 +4,6 @@ A backup is itself a database, which `--database` opens. One that is uploaded is
 schema is not kept, and its rows are checked before they are copied, in one transaction.
 """
 
-from __future__ import annotations
-
 import re
 import shutil
 import sqlite3
@@ -15,31 +13,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-import numpy as np
 from sqlalchemy import JSON, Connection
 from sqlalchemy.exc import DBAPIError
 
 from curecast.register.columns import IDENTITY, MEASUREMENTS
 from curecast.register.schema import MAX_STRENGTH_MPA
 from curecast.web.refusals import Conflict, Refusal
-from curecast.web.schemas import Judging
+from curecast.web.schemas import Settings
 from curecast.web.service import Service
-from curecast.web.store import batches, changes, settings, tables
+from curecast.web.store import batches, catalogue, changes
 from curecast.web.store.database import Database, now
+from curecast.web.store.tables import metadata
 
 _STORED_AS = {int: "integer", bool: "integer", float: "real", str: "text", bytes: "blob"}
 _SIGNS_OF_DAMAGE = (sqlite3.Error, DBAPIError, ValueError, TypeError, LookupError, RecursionError)
-_LAST_CHANGE = "SELECT max(id) FROM changes"
 # Anything that would run an expression of the sender's whenever it is read or written.
 _ACTIVE = """SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR NOT rootpage
     OR (type = 'table' AND EXISTS (SELECT 1 FROM pragma_table_xinfo(tbl_name) WHERE hidden = 2))"""
+_SOUND = "SELECT 1 FROM pragma_quick_check, curecast_schema WHERE quick_check = 'ok'"
+_ROWS = " + ".join(f"(SELECT count(*) FROM {table})" for table in metadata.tables)
 _IMPOSSIBLE = (
-    f"specimens WHERE NOT (age_days BETWEEN 0 AND 1e6 AND strength_mpa BETWEEN 0 AND "
-    f"{2 * MAX_STRENGTH_MPA})",
+    "specimens WHERE age_days NOT BETWEEN 0 AND 1e6",
+    f"specimens WHERE strength_mpa NOT BETWEEN 0 AND {2 * MAX_STRENGTH_MPA}",
     "batches, json_each(facts) WHERE type IN ('array', 'object') OR abs(atom) > 1e300",
-    "spans WHERE last - first > (SELECT count(*) FROM specimens) + (SELECT count(*) FROM batches)"
-    " + (SELECT count(*) FROM catalogue) + (SELECT count(*) FROM shelf)"
-    " + (SELECT count(*) FROM edits) OR last > 1e15",
+    f"spans WHERE last - first > {_ROWS} OR last > 1e15",
     "changes WHERE id > 1e15",
     "pragma_foreign_key_check",
 )
@@ -63,27 +60,18 @@ def restore(service: Service, file: BinaryIO, name: str, reason: str = "") -> No
         with (path := Path(folder, "backup.sqlite")).open("wb") as copy:
             shutil.copyfileobj(file, copy)
         try:
-            _inspect(path)
+            with closing(sqlite3.connect(path)) as raw:
+                if raw.execute(_ACTIVE).fetchone() or not raw.execute(_SOUND).fetchone():
+                    raise ValueError
             with closing(Database.open(path)) as backup, backup.reading() as source:
                 _check(source)
                 _replace(service.database, source, name, reason)
         except Conflict:
             raise
         except _SIGNS_OF_DAMAGE as error:
-            raise Refusal(
-                "file",
-                f"{name} is damaged, is from a newer curecast, or is not a curecast backup. "
-                "Nothing was changed.",
-            ) from error
+            why = "is damaged, is from a newer curecast, or is not a curecast backup"
+            raise Refusal("file", f"{name} {why}. Nothing was changed.") from error
     service.forget()
-
-
-def _inspect(path: Path) -> None:
-    with closing(sqlite3.connect(path)) as raw:
-        if raw.execute(_ACTIVE).fetchone():
-            raise ValueError
-        if raw.execute("SELECT * FROM pragma_quick_check, curecast_schema").fetchone()[0] != "ok":
-            raise ValueError
 
 
 def _check(source: Connection) -> None:
@@ -91,17 +79,16 @@ def _check(source: Connection) -> None:
     for wrong in (*_mistyped(), *_IMPOSSIBLE):
         if source.exec_driver_sql(f"SELECT 1 FROM {wrong} LIMIT 1").first():
             raise ValueError
-    Judging.of(settings.load(source))
+    Settings.model_validate(dict(catalogue.settings(source)))
     register = batches.register(source)
     for name in (*batches.inputs(source), *MEASUREMENTS, "specified_age_days", "curing_temp_c"):
         register.numbers(name)
-    for name in {*IDENTITY, "specimen", "cement_type"} - {"cast_date", "specified_age_days"}:
-        if register.has(name) and np.asarray(register.batches[name]).dtype != object:
-            raise ValueError
+    for name in {*IDENTITY, "cement_type"} - {"cast_date", "specified_age_days"}:
+        "".join(register.labels(name))  # Which only text can be.
 
 
 def _mistyped() -> Iterator[str]:
-    for table in tables.metadata.sorted_tables:
+    for table in metadata.sorted_tables:
         tests = []
         for column in table.c:
             if isinstance(column.type, JSON):
@@ -115,24 +102,23 @@ def _mistyped() -> Iterator[str]:
 
 def _replace(database: Database, source: Connection, name: str, reason: str) -> None:
     with database.writing(reason=reason) as connection:
-        last = [one.exec_driver_sql(_LAST_CHANGE).scalar() or 0 for one in (connection, source)]
+        last = [one.scalar(changes.LISTED.limit(1)) or 0 for one in (connection, source)]
         stamp = re.sub(r"\D", "", now())
         kept = database.path.with_name(f"{database.path.stem}.before-{stamp}-{last[0]:06}.sqlite")
-        for table in reversed(tables.metadata.sorted_tables):
+        for table in reversed(metadata.sorted_tables):
             connection.execute(table.delete())
-        for table in tables.metadata.sorted_tables:
+        for table in metadata.sorted_tables:
             names = [f'"{column.name}"' for column in table.c if column.computed is None]
             into = f"{table.name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
             rows = source.exec_driver_sql(f"SELECT {', '.join(names)} FROM {table.name}")
             for some in rows.partitions(10_000):
                 connection.exec_driver_sql(f"INSERT INTO {into}", list(map(tuple, some)))
-        # Its id is above all of both histories', so nothing that is remembered passes for current.
         what = f"Restored the backup {name}, keeping what was here in {kept.name}"
         changes.describe(connection, what=what, fixed=True)
-        changes.opened(connection, "batches", id=max(last) + 1)
+        # Its id is above all of both histories', so nothing that is remembered passes for current.
+        changes.opened(connection, metadata.tables["batches"], id=max(0, *last) + 1)
         try:
             back_up(database, kept)  # Another connection still sees what was there.
         except sqlite3.Error as error:
-            raise Conflict(
-                "database", f"Cannot write {kept.name} ({error}), so nothing was changed."
-            ) from error
+            why = f"Cannot write {kept.name} ({error}), so nothing was changed."
+            raise Conflict("database", why) from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 from curecast.register import bundled
 from curecast.register.columns import MEASUREMENTS
 from curecast.web.service import Service
-from curecast.web.store import batches, settings
+from curecast.web.store import batches, catalogue
 from curecast.web.store.database import Database
 from curecast.web.store.records import from_register, inputs_of
 
@@ -31,5 +31,5 @@ def service(database: Database, units: str = "") -> Service:
     with database.writing("Loaded the demo") as connection:
         batches.declare(connection, inputs_of(register))
         batches.save(connection, mixes)
-        settings.save(connection, settings.Settings(strength_class="30 MPa"))
+        catalogue.choose(connection, strength_class="30 MPa")
     return Service(database, title=TITLE, notice=NOTICE, units=units, prior_excludes="cambridge")

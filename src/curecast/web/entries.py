@@ -1,144 +1,214 @@
-"""The rules for what people type and systems post: batches, tests and corrections. All in SI."""
+"""What people type and systems post: batches, tests and corrections. Forms and the API share it."""
 
 from __future__ import annotations
 
 import datetime
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, select
 
+from curecast.errors import InputError
 from curecast.notes import Note
-from curecast.register.columns import MATERIALS, MEASUREMENTS
+from curecast.quality.outliers import too_strong
+from curecast.register.columns import MEASUREMENTS, RESULT
 from curecast.register.grades import find_grade
-from curecast.web import recipes
+from curecast.web import recipes, schemas
+from curecast.web.board import Figures, judge_of
 from curecast.web.refusals import Conflict, NotFound, Refusal
-from curecast.web.store import batches
-from curecast.web.store.records import COVARIATE, Batch, Inputs, Specimen, comparable
-from curecast.web.store.tables import receipts, specimens
+from curecast.web.service import Service
+from curecast.web.store import batches, catalogue, changes, models, tables
+from curecast.web.store.records import (
+    MAX_SPECIMENS,
+    Batch,
+    Inputs,
+    Specimen,
+    comparable,
+    to_register,
+)
 
-MAX_SPECIMENS = 500
-"""Of one batch."""
+roles_of = schemas.roles_of
 MAX_DAYS_AHEAD = 21
 """A pour may be entered this long before it is cast. A slip of the month or year is further."""
 
 
-def add_batch(connection: Connection, batch: Batch, facts: Mapping[str, Any]) -> bool:
-    """Store a batch that has no id yet. One that has may only be told the same again."""
-    given = {column: value for column, value in facts.items() if value not in (None, "")}
+@dataclass
+class Entry:
+    """One write to a batch. It ends with its `change`, if any, and `forecast`, given a model."""
+
+    connection: Connection
+    batch: Batch
+    change: int | None = None
+    forecast: Figures | None = None
+
+    @property
+    def changed(self) -> bool:
+        return self.change is not None
+
+
+def add_batch(service: Service, sent: schemas.NewBatch) -> Entry:
+    def find(connection: Connection, name: str) -> Batch:
+        return batches.find(connection, name) or Batch(name, {})
+
+    with _entering(service, "Added", sent.batch, find=find) as entry:
+        add(entry.connection, entry.batch, sent)
+    return entry
+
+
+def add(connection: Connection, batch: Batch, sent: schemas.Details) -> None:
+    """Store a batch with what its mix gives it. One that is stored may only be told the same."""
+    facts, roles = sent.facts, recipes.inputs(connection)
+    own, given = sent.inputs(roles), {name: x for name, x in facts.items() if x is not None}
     if batch.id:
-        held = batch.facts | batch.recipe(batches.inputs(connection))
-        if any(comparable(held.get(name)) != comparable(value) for name, value in given.items()):
+        if _news(given, batch.facts | batch.recipe(batches.inputs(connection) | own)):
             raise name_in_use(batch.name)
-        return False
+        return
     mix = recipes.mix_of(connection, given.get("mix_code", ""), given.get("source", ""))
-    usual = {"specimen": batches.usual_specimen(connection)}
-    usual |= {name: mix[name] for name in recipes.INHERITED if mix.get(name)}
-    weighed = {name: facts[name] for name in recipes.materials(connection) if name in facts}
-    recipes.declare(connection, recipe := weighed or mix["recipe"])
+    usual = {name: mix.get(name) for name in recipes.INHERITED}
+    usual["specimen"] = usual["specimen"] or batches.usual_specimen(connection)
+    recipe = sent.recipe or mix["recipe"]
+    batches.declare(connection, own | {name: roles[name] for name in recipe})
     batch.facts = {name: value for name, value in usual.items() if value} | recipe | given
     _check_dates(batch, "cast_date", fresh=not given.keys().isdisjoint(MEASUREMENTS))
-    return batches.save(connection, [batch])
+    batches.save(connection, [batch])
 
 
 def name_in_use(name: str) -> Conflict:
     return Conflict("batch", f"There is already a batch '{name}'. Choose another name.")
 
 
-def roles_of(field: str, names: Iterable[str], known: Inputs) -> dict[str, str]:
-    """Refuse a misspelt material or covariate, which would otherwise become a new one."""
-    allowed = {
-        name: role
-        for name, role in {**MATERIALS, **known}.items()
-        if (role == COVARIATE) == (field == "covariates")
-    }
-    for name in names:
-        if name not in allowed:
-            raise Refusal(
-                f"{field}.{name}",
-                f"'{name}' is not known here. Use: {', '.join(allowed) or 'none'}. One of your "
-                "own becomes known from the Materials page, or from an imported file.",
-            )
-    return {name: allowed[name] for name in names}
-
-
-def correct_batch(connection: Connection, batch: Batch, facts: Mapping[str, Any]) -> bool:
+def correct_batch(service: Service, name: str, sent: schemas.BatchCorrection) -> Entry:
     """Change these values and no others, except that a new mix code brings its own."""
-    held = batch.recipe(batches.inputs(connection))
-    old = batch.facts | held
-    new = {name: x for name, x in facts.items() if comparable(x) != comparable(old.get(name))}
-    code, source = (str((old | new).get(name) or "") for name in ("mix_code", "source"))
-    first_amounts = not any(held.values()) and not held.keys().isdisjoint(new)
-    if first_amounts or new.get("mix_code"):
-        mix = recipes.mix_of(connection, code, source)
-        recipes.declare(connection, recipe := mix["recipe"])
-        if new.get("mix_code"):
-            batch.facts |= {name: mix[name] for name in mix.keys() - old & {*recipes.INHERITED}}
-            # Either the code or the concrete was wrong, so the higher class is the one to meet.
-            grades = [find_grade(one.get("strength_class", "")) for one in (old, mix)]
-            if grades[0] and grades[1] and grades[1].cube_mpa > grades[0].cube_mpa:
-                batch.facts["strength_class"] = grades[1].name
-        whole = all(facts.get(name) for name in ("cement", "water"))
-        if recipe:
-            batch.facts |= dict.fromkeys(held, 0.0) | recipe
-        elif old.get("mix_code") and not whole:
-            # Another mix's amounts, or zeros, would be forecast as if they had been batched.
-            batch.facts |= dict.fromkeys(held)
-        new |= {name: facts[name] for name in held if name in facts}
+    with _entering(service, "Corrected", name, sent.reason) as entry:
+        connection, batch = entry.connection, entry.batch
+        batches.declare(connection, sent.inputs(recipes.inputs(connection)))
+        held = batch.recipe(batches.inputs(connection))
+        new = _news(sent.facts, batch.facts | held)
+        first_amounts = not any(held.values()) and not held.keys().isdisjoint(new)
+        if first_amounts or new.get("mix_code"):
+            _follow_mix(connection, batch, new, held, sent.recipe)
+            new |= sent.recipe
+        _take(connection, batch, new)
+    return entry
+
+
+def measure(service: Service, sent: schemas.Measurement) -> Entry:
+    """Specimens that the batch has already are a repeat, unless they come under a new `key`."""
+    tests, crushed = sent.model_dump(include=set(MEASUREMENTS), exclude_none=True), sent.crushed
+    if not (tests or crushed):
+        raise Refusal(
+            "body", "Give a result (age_days and strength_mpa) or a test such as slump_mm."
+        )
+    with _entering(service, "Entered tests of", sent.batch) as entry:
+        batch, content = entry.batch, [tests, [(*s[:5], None, None) for s in crushed]]
+        if sent.key and _seen_before(entry, sent.key, content):
+            return entry
+        usual = batch.facts.get("specimen") or sent.specimen
+        crushed = [s._replace(specimen=s.specimen or usual) for s in crushed]
+        if crushed and (sent.key or not _is_repeat(entry, crushed)):
+            batch.specimens += crushed
+            batch.facts |= {"specimen": usual} if usual else {}
+            if len(batch.specimens) > MAX_SPECIMENS:
+                raise Refusal(
+                    "strength_mpa", f"A batch can have {MAX_SPECIMENS} specimens at most."
+                )
+            _check_dates(batch, "age_days", crushed)
+            if not sent.confirm:
+                _question(service, entry, 0)
+        _take(entry.connection, batch, _news(tests, batch.facts))
+    return entry
+
+
+def correct_specimen(service: Service, id: int, sent: schemas.SpecimenCorrection) -> Entry:
+    with _entering(service, "Corrected a specimen of", id, sent.reason, _owner_of) as entry:
+        batch, values = entry.batch, sent.model_dump(include=set(RESULT), exclude_none=True)
+        place = [specimen.id for specimen in batch.specimens].index(id)
+        new = _news(values, batch.specimens[place]._asdict())
+        batch.specimens[place] = batch.specimens[place]._replace(**new)
+        if new.keys() & {"age_days", "void"}:
+            _check_dates(batch, "age_days", [batch.specimens[place]])
+        if new and sent.strength_mpa and not sent.confirm:
+            _question(service, entry, id)
+        batches.save(entry.connection, [batch])
+    return entry
+
+
+def judge_by(service: Service, sent: schemas.Judging, unsent: set[str] | None = None) -> None:
+    with service.database.writing("Changed the requirements") as connection:
+        catalogue.choose(connection, **sent.model_dump(exclude=unsent))
+
+
+@contextmanager
+def _entering(
+    service: Service,
+    what: str,
+    key: Any,
+    reason: str = "",
+    find: Callable[..., Batch] = batches.get,
+) -> Iterator[Entry]:
+    """Change a batch, and keep its forecasts from before and after, in one transaction."""
+
+    def forecast() -> Figures | None:
+        with suppress(InputError):  # What was entered is kept even if it cannot be forecast.
+            adviser = service.adviser(connection)
+            return adviser.forecast([batch])[0] if adviser else None
+        return None
+
+    with service.database.writing(reason=reason) as connection:
+        entry = Entry(connection, batch := find(connection, key))
+        changes.describe(connection, what=f"{what} {batch.name}")
+        before = None if not batch.id or models.has_forecast(connection, batch) else forecast()
+        if before and before["measured_mpa"] is None:
+            models.record(connection, [(batch, before)])
+        yield entry
+        entry.change, entry.forecast = changes.current(connection), forecast()
+        if entry.changed and entry.forecast:
+            models.record(connection, [(batch, entry.forecast)])
+
+
+def _owner_of(connection: Connection, id: int) -> Batch:
+    if found := batches.load(connection, select(tables.specimens.c.batch_id).filter_by(id=id)):
+        return found[0]
+    raise NotFound("id", f"There is no specimen {id}.")
+
+
+def _news(given: Mapping[str, Any], held: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: x for name, x in given.items() if comparable(x) != comparable(held.get(name))}
+
+
+def _take(connection: Connection, batch: Batch, new: dict[str, Any]) -> None:
+    """Store the batch with these values. None clears one, or makes an amount unknown."""
     known = batches.inputs(connection)
-    batch.facts = {k: v for k, v in (batch.facts | new).items() if v is not None or k in known}
+    batch.facts = {k: x for k, x in (batch.facts | new).items() if x is not None or k in known}
     if "cast_date" in new:
         _check_dates(batch, "cast_date", batch.specimens)
     elif measured := [name for name in MEASUREMENTS if new.get(name) is not None]:
         _check_dates(batch, measured[0], fresh=True)
-    return batches.save(connection, [batch])
+    batches.save(connection, [batch])
 
 
-def measure(
-    connection: Connection,
-    batch: Batch,
-    tests: Mapping[str, Any],
-    crushed: Sequence[Specimen],
-    key: str | None,
-) -> bool:
-    """Give the batch these tests and specimens, and say whether anything changed.
-
-    With no `key`, specimens that the batch has already are a repeat. With one they are added, the
-    first time that the key is seen.
-    """
-    content = [tests, [(*specimen[:5], None, None) for specimen in crushed]]
-    if key is not None and _seen_before(connection, batch, key, content):
-        return False
-    if crushed and (key is not None or not _is_repeat(connection, batch, crushed)):
-        if len(batch.specimens) + len(crushed) > MAX_SPECIMENS:
-            raise Refusal("strength_mpa", f"A batch can have {MAX_SPECIMENS} specimens at most.")
-        _check_dates(batch, "age_days", crushed)
-        if usual := batch.facts.get("specimen") or crushed[0].specimen:
-            batch.facts["specimen"] = usual
-        batch.specimens += (s._replace(specimen=s.specimen or usual) for s in crushed)
-    return correct_batch(connection, batch, tests)
-
-
-def owner_of(connection: Connection, specimen_id: int) -> Batch:
-    found = batches.load(connection, select(specimens.c.batch_id).filter_by(id=specimen_id))
-    if not found:
-        raise NotFound("id", f"There is no specimen {specimen_id}.")
-    return found[0]
-
-
-def correct_specimen(
-    connection: Connection, batch: Batch, id: int, values: Mapping[str, Any]
-) -> bool:
-    """Change a specimen, and say whether anything changed."""
-    old = next(specimen for specimen in batch.specimens if specimen.id == id)
-    new = {k: v for k, v in values.items() if comparable(v) != comparable(getattr(old, k))}
-    if new.keys() & {"age_days", "void"}:
-        _check_dates(batch, "age_days", [old._replace(**new)])
-    batch.specimens = [s._replace(**new) if s is old else s for s in batch.specimens]
-    return batches.save(connection, [batch])
+def _follow_mix(
+    connection: Connection, batch: Batch, new: Inputs, held: Inputs, sent: Inputs
+) -> None:
+    """Give a batch, in place of the amounts that it `held`, those of its mix after a correction."""
+    old, roles = dict(batch.facts), recipes.inputs(connection)
+    mix = recipes.mix_of(connection, *({**old, **new}.get(n) or "" for n in ("mix_code", "source")))
+    batches.declare(connection, {name: roles[name] for name in mix["recipe"]})
+    if mix["recipe"]:
+        batch.facts |= dict.fromkeys(held, 0.0) | mix["recipe"]
+    elif old.get("mix_code") and not (sent.get("cement") and sent.get("water")):
+        # Another mix's amounts, or zeros, would be forecast as if they had been batched.
+        batch.facts |= dict.fromkeys(held)
+    if new.get("mix_code"):
+        batch.facts |= {name: mix[name] for name in mix.keys() - old & {*recipes.INHERITED}}
+        # Either the code or the concrete was wrong, so the higher class is the one to meet.
+        was, becomes = (find_grade(one.get("strength_class", "")) for one in (old, mix))
+        if was and becomes and becomes.cube_mpa > was.cube_mpa:
+            batch.facts["strength_class"] = becomes.name
 
 
 def _check_dates(
@@ -157,35 +227,40 @@ def _check_dates(
         raise Refusal(field, Note(text, remedy="Check the age and the cast date.", **values))
 
 
-def _seen_before(connection: Connection, batch: Batch, key: str, content: Any) -> bool:
+def _question(service: Service, entry: Entry, id: int) -> None:
+    """Ask about a specimen with this id, or with 0 a new one, that is too strong to be true.
+
+    A low one is never questioned: a failure must be stored, and the advice then flags it.
+    """
+    one, fitted = (
+        to_register([entry.batch], batches.inputs(entry.connection)),
+        service.refits.current,
+    )
+    try:
+        high = judge_of(fitted.strength).too_strong(one) if fitted else too_strong(one)
+    except InputError:
+        high = too_strong(one)
+    for place, usual in high.items():
+        if (specimen := entry.batch.specimens[place]).id == id:
+            text = "{got:mpa} is far above the {usual:mpa} expected. Is it typed rightly?"
+            raise Conflict("confirm", Note(text, got=specimen.strength_mpa, usual=usual))
+
+
+def _seen_before(entry: Entry, key: str, content: Any) -> bool:
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-    earlier = connection.scalar(select(receipts.c.digest).filter_by(batch_id=batch.id, key=key))
-    if earlier is None:
-        connection.execute(receipts.insert(), {"batch_id": batch.id, "key": key, "digest": digest})
-    elif earlier != digest:
+    receipt, run = (entry.batch.id, key), entry.connection.exec_driver_sql
+    earlier = run("SELECT digest FROM receipts WHERE batch_id = ? AND key = ?", receipt).scalar()
+    if earlier not in (None, digest):
         raise Conflict("key", f"The key '{key}' was used for other values. Give each its own.")
-    return earlier is not None
+    return not run("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", (*receipt, digest)).rowcount
 
 
-def _is_repeat(connection: Connection, batch: Batch, crushed: Sequence[Specimen]) -> bool:
-    """Whether all are stored, as they are or as they first were. If only some are, ask."""
-    if not batch.specimens:
-        return False
-    first: dict[int | None, dict[str, Any]] = {}
-    for correction in batches.corrections(connection, batch, by_hand=True):
-        first.setdefault(correction.specimen_id, {}).setdefault(correction.field, correction.old)
-
-    def likeness(s: Specimen) -> tuple[Any, ...]:
-        shape = s.specimen or batch.facts.get("specimen", "")
-        return comparable(s.age_days), comparable(s.strength_mpa), shape, s.curing or "tank"
-
-    wanted, repeated = Counter(map(likeness, crushed)), []
-    for stored in batch.specimens:
-        forms = (likeness(stored), likeness(stored._replace(**first.get(stored.id, {}))))
-        if found := next((form for form in forms if wanted[form]), None):
-            wanted[found] -= 1
-            repeated.append(found[1])
-    if repeated and wanted.total():
+def _is_repeat(entry: Entry, crushed: Sequence[Specimen]) -> bool:
+    """Whether all are stored, as they are or as they once were. If only some are, ask."""
+    if entry.batch.specimens:
+        batches.recall(entry.connection, [entry.batch])
+    repeated = [twin.strength_mpa for twin in entry.batch.twins(crushed) if twin]
+    if 0 < len(repeated) < len(crushed):
         text = "{name} has {same:mpa} at that age already. Are all of these further specimens?"
-        raise Conflict("key", Note(text, name=batch.name, same=repeated))
-    return not wanted.total()
+        raise Conflict("key", Note(text, name=entry.batch.name, same=repeated))
+    return bool(repeated)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from statistics import median_low
 from typing import Any
 
@@ -19,31 +18,26 @@ RECENT_BATCHES = 5
 
 
 def inputs(connection: Connection) -> dict[str, Any]:
-    """The role of each input that a batch may have: those in use, and the typed materials."""
-    typed = catalogue.load(connection, MATERIAL)
-    return batches.inputs(connection) | {name: its["role"] for name, its in typed.items()}
+    """The role of each input that a batch may have: the standard ones, then the lab's own."""
+    typed = {name: its["role"] for name, its in catalogue.load(connection, MATERIAL).items()}
+    return MATERIALS | batches.inputs(connection) | typed
 
 
 def materials(connection: Connection) -> dict[str, Any]:
-    """Each material's role: the standard ones, then the lab's own."""
-    return {n: role for n, role in (MATERIALS | inputs(connection)).items() if role != COVARIATE}
+    return {name: role for name, role in inputs(connection).items() if role != COVARIATE}
 
 
 def known(connection: Connection, fact: str = "mix_code") -> list[str]:
     """Every `source`, `mix_code` or `client` that a batch or a typed mix has."""
     typed = catalogue.load(connection, MIX) if fact == "mix_code" else ()
-    return sorted({*batches.values_of(connection, fact), *typed})
+    query = f"SELECT DISTINCT {tables.batches.c[fact].name} FROM batches WHERE removed = 0"
+    return sorted({*connection.exec_driver_sql(query).scalars(), *typed} - {""})
 
 
 def as_known(connection: Connection, fact: str, typed: str) -> str:
     """The spelling in use, if only capitals differ. A phone's keyboard chooses its own."""
     alike = [name for name in known(connection, fact) if name.casefold() == typed.casefold()]
     return alike[0] if alike and typed not in alike else typed
-
-
-def declare(connection: Connection, recipe: Mapping[str, Any]) -> None:
-    roles = materials(connection)
-    batches.declare(connection, {name: roles[name] for name in recipe})
 
 
 def mix_of(connection: Connection, code: str, source: str = "") -> dict[str, Any]:

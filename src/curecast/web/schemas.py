@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
+from fastapi import Path
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -12,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    create_model,
     model_validator,
 )
 
@@ -20,26 +23,23 @@ from curecast.quality.tolerance import USUAL_RISK
 from curecast.reader.specimens import parse_specimen
 from curecast.register.columns import MEASUREMENTS
 from curecast.register.grades import parse_grade
+from curecast.register.materials import Role
 from curecast.register.results import OLDEST_DAYS
-from curecast.register.schema import MAX_STRENGTH_MPA, Column
-from curecast.web.entries import roles_of
+from curecast.register.schema import Column
 from curecast.web.refusals import Refusal
-from curecast.web.store.records import Inputs, Specimen
-from curecast.web.store.settings import Settings
+from curecast.web.store.records import COVARIATE, Inputs, Specimen
 
 MAX_AT_ONCE = 1000
-SUREST = 0.9999
-_LARGEST = 1e9
-_YEARS = (datetime.date(1900, 1, 1), datetime.date(2199, 12, 31))
+MAX_PROBABILITY = 0.9999
+MAX_NUMBER = 1e9
+_YEARS = Field(ge=datetime.date(1900, 1, 1), le=datetime.date(2199, 12, 31))
 
 
-def _number(*default: Any, **limits: Any) -> Any:
-    return Field(*default, strict=True, allow_inf_nan=False, **limits)
-
-
-def _measured(column: str) -> Any:
+def _number(column: str = "", **limits: Any) -> Any:
+    """Within these limits, or else those of the register's column."""
     possible = Column.of(column)
-    return _number(None, ge=max(possible.low, -_LARGEST), le=min(possible.high, _LARGEST))
+    limits = limits or {"ge": max(possible.low, -MAX_NUMBER), "le": min(possible.high, MAX_NUMBER)}
+    return Field(strict=True, allow_inf_nan=False, **limits)
 
 
 def _specimen(text: str) -> str:
@@ -61,41 +61,31 @@ def _day(value: Any) -> Any:
     return value
 
 
-Text = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=200), AfterValidator(_one_line)
-]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Id = Annotated[int, Path(ge=1, le=2**62)]
+_Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Text = Annotated[_Trimmed, Field(max_length=200), AfterValidator(_one_line)]
+Name = Annotated[Text, Field(min_length=1)]
 Age = Annotated[float, _number(ge=0.01, le=OLDEST_DAYS)]
-Strength = Annotated[float, _number(ge=0, le=MAX_STRENGTH_MPA)]
-Amount = Annotated[float, _number(ge=0, le=Column.of("cement").high)]
-Probability = Annotated[float, _number(gt=0, le=SUREST)]
+Strength = Annotated[float, _number("strength_mpa")]
+Strengths = Annotated[
+    list[Strength],
+    Field(min_length=1, max_length=50),
+    BeforeValidator(lambda x: x if isinstance(x, list) else [x], Strength | list[Strength]),
+]
+Probability = Annotated[float, _number(gt=0, le=MAX_PROBABILITY)]
 SpecimenName = Annotated[Text, AfterValidator(_specimen), Field(examples=["cube 150"])]
 Curing = Literal["tank", "site", ""]
-Grade = Annotated[
-    Text, AfterValidator(lambda text: text and parse_grade(text).name), Field(examples=["C30/37"])
-]
-Day = Annotated[datetime.date, Field(ge=_YEARS[0], le=_YEARS[1]), BeforeValidator(_day)]
+Grade = Annotated[Text, AfterValidator(lambda text: text and parse_grade(text).name)]
+Day = Annotated[datetime.date, _YEARS, BeforeValidator(_day)]
+Answer = Literal["same", "different", ""]
 
 
 class Sent(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
-class Tests(Sent):
-    """What is measured once on a batch."""
-
-    slump_mm: float | None = _measured("slump_mm")
-    flow_mm: float | None = _measured("flow_mm")
-    air_pct: float | None = _measured("air_pct")
-    fresh_density: float | None = _measured("fresh_density")
-    hardened_density: float | None = _measured("hardened_density")
-    static_yield_stress_pa: float | None = _measured("static_yield_stress_pa")
-    dynamic_yield_stress_pa: float | None = _measured("dynamic_yield_stress_pa")
-    viscosity_pa_s: float | None = _measured("viscosity_pa_s")
-
-    @property
-    def tests(self) -> dict[str, float]:
-        return self.model_dump(include=set(MEASUREMENTS), exclude_none=True)
+_tests: Any = {name: (Annotated[float, _number(name)] | None, None) for name in MEASUREMENTS}
+Tests: Any = create_model("Tests", __base__=Sent, **_tests)
 
 
 class Details(Tests):
@@ -106,17 +96,17 @@ class Details(Tests):
     family: Text | None = None
     client: Text | None = None
     exposure_class: Text | None = None
-    delivered_m3: float | None = _measured("delivered_m3")
+    delivered_m3: Annotated[float, _number("delivered_m3")] | None = None
     trial: bool | None = None
-    strength_class: Grade | None = None
+    strength_class: Grade | None = Field(None, examples=["C30/37"])
     specified_age_days: Age | None = None
     cement_type: Text | None = None
-    curing_temp_c: float | None = _measured("curing_temp_c")
+    curing_temp_c: Annotated[float, _number("curing_temp_c")] | None = None
     specimen: SpecimenName | None = None
     """The specimen that the batch is judged on."""
-    recipe: dict[Text, Amount | None] = Field({}, examples=[{"cement": 320, "water": 170}])
-    """kg/m³ by material. One that is left out is not in the mix; null means unknown."""
-    covariates: dict[Text, Annotated[float, _number(ge=-_LARGEST, le=_LARGEST)] | None] = {}
+    recipe: dict[Text, Annotated[float, _number("cement")] | None] = Field({})
+    """kg/m³ by material, such as "cement". One left out is not in the mix; null means unknown."""
+    covariates: dict[Text, Annotated[float, _number()] | None] = Field({})
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -131,8 +121,20 @@ class Details(Tests):
         return materials | roles_of("covariates", self.covariates, known)
 
 
+def roles_of(field: str, names: Iterable[str], known: Inputs) -> dict[str, str]:
+    """Refuse a misspelt material or covariate, which would otherwise become a new one."""
+    allowed = [name for name in known if (known[name] == COVARIATE) == (field == "covariates")]
+    for name in (name for name in names if name not in allowed):
+        raise Refusal(
+            f"{field}.{name}",
+            f"'{name}' is not known here. Use: {', '.join(allowed) or 'none'}. One of your "
+            "own becomes known from the Materials page, or from an imported file.",
+        )
+    return {name: known[name] for name in names}
+
+
 class NewBatch(Details):
-    batch: Annotated[Text, Field(min_length=1, examples=["B-1042"])]
+    batch: Name
 
 
 class BatchCorrection(Details):
@@ -141,19 +143,22 @@ class BatchCorrection(Details):
     reason: Text = ""
 
 
+class Mix(Details):
+    code: Text = ""
+    plan: Annotated[list[Age], Field(max_length=50)] = Field([])
+    """The age of each specimen."""
+
+
+class Material(Sent):
+    role: Role
+    relative_density: Annotated[float, _number(gt=0)] | None = None
+    co2_kg_kg: Annotated[float, _number()] | None = None
+    price_per_tonne: Annotated[float, _number()] | None = None
+
+
 class Result(Sent):
     age_days: Age | None = None
-    strength_mpa: (
-        Annotated[
-            list[Strength],
-            Field(min_length=1, max_length=50),
-            BeforeValidator(
-                lambda value: value if isinstance(value, list) else [value],
-                json_schema_input_type=Strength | list[Strength],
-            ),
-        ]
-        | None
-    ) = None
+    strength_mpa: Strengths | None = None
     """One specimen's strength, or a list with one for each specimen."""
     specimen: SpecimenName = ""
     curing: Curing = ""
@@ -174,19 +179,11 @@ class Result(Sent):
 class Measurement(Result, Tests):
     """A result, fresh tests, or both. Sending the same again changes nothing."""
 
-    batch: Name
-    key: Annotated[Text, Field(min_length=1)] | None = None
+    batch: Annotated[_Trimmed, Field(min_length=1, max_length=2000)]
+    key: Name | None = None
     """Your own id for this measurement. Equal specimens under different keys are all kept."""
     confirm: bool = False
     """Store a strength that was refused as implausible."""
-
-    @model_validator(mode="after")
-    def _something(self) -> Self:
-        if not self.tests and not self.strength_mpa:
-            raise ValueError(
-                "Give a result (age_days and strength_mpa) or a test such as slump_mm."
-            )
-        return self
 
 
 class SpecimenCorrection(Sent):
@@ -200,38 +197,25 @@ class SpecimenCorrection(Sent):
     reason: Text = ""
 
 
-class Candidate(Details):
-    batch: Text = ""
-    results: Annotated[list[Result], Field(max_length=20)] = []
-
-
-class ForecastRequest(Sent):
-    """Batches to forecast without storing them."""
-
-    batches: Annotated[list[Candidate], Field(min_length=1, max_length=MAX_AT_ONCE)]
-    ages: Annotated[list[Age], Field(min_length=1, max_length=20)] | None = None
-    level: Probability = 0.9
+class Renaming(Sent):
+    name: Name
+    """The batch's new name, or that of the batch to merge it into."""
+    reason: Text = ""
 
 
 class DraftChoices(Sent):
     columns: dict[str, str] = Field({}, examples=[{"FA": "fly_ash[kg/m3]"}])
     """How to read each of these headers. A blank goes back to the automatic reading."""
-    sheet: Text | None = None
-    answers: dict[Text, Literal["same", "different", ""]] = {}
+    sheet: str | None = Field(None, max_length=200)
+    answers: dict[Text, Answer] = {}
     """By each question's `key`. Under "version", whether this is the same register as the last."""
 
 
-class Renaming(Sent):
-    name: Annotated[Text, Field(min_length=1)]
-    """The batch's new name, or that of the batch to merge it into."""
-    reason: Text = ""
-
-
 class Judging(Sent):
+    """How batches are judged. The class and the specimen are for any batch that names none."""
+
     strength_class: Grade = ""
-    """For any batch that has no class of its own."""
     specimen: Literal["cube", "cylinder", ""] = ""
-    """For any batch that does not say."""
     risk: Probability = USUAL_RISK
     """The highest chance of falling short that passes unremarked."""
     standard: Literal[StandardName, ""] = ""
@@ -239,6 +223,7 @@ class Judging(Sent):
     producer: Text = ""
     """The name on documents."""
 
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(**{name: getattr(settings, name) for name in cls.model_fields})
+
+class Settings(Judging):
+    units: Literal["us", ""] = ""
+    """As the first register was typed."""

@@ -5,35 +5,22 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
-from dataclasses import replace
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from sqlalchemy import Connection
 
-from curecast.errors import InputError
-from curecast.web.board import Adviser, Board, Figures, named
+from curecast.web.board import Adviser, Board, named
 from curecast.web.refits import Refits
 from curecast.web.refusals import Busy, Conflict
 from curecast.web.store import batches, changes, models, settings
 from curecast.web.store.database import Database
-from curecast.web.store.records import Batch
 from curecast.web.workers import Workers
 
 R = TypeVar("R")
 
 MAX_WAITING_JOBS = 8
 MAX_ANSWERS = 40
-
-
-class Entered(NamedTuple):
-    """A batch after a write, whether that changed it, and its forecast if there is a model."""
-
-    batch: Batch
-    changed: bool
-    forecast: Figures | None
-    change: int | None
 
 
 class Service:
@@ -93,27 +80,10 @@ class Service:
             return "There is nothing to learn from yet. Import a register, or add a pour."
         return self.refits.problem or "The first model is being fitted. Try again shortly."
 
-    def enter(
-        self,
-        find: Callable[[Connection], Batch],
-        change: Callable[[Connection, Batch], bool],
-        what: str = "Edited",
-        reason: str = "",
-    ) -> Entered:
-        """Change a batch, and keep its forecasts from before and after, in one transaction."""
-        with self.database.writing() as connection:
-            batch, adviser = find(connection), self.adviser(connection)
-            if adviser and batch.id and not models.has_forecast(connection, batch):
-                before = self._figures(adviser, batch)
-                if before and before["measured_mpa"] is None:
-                    models.record(connection, [(batch, before)])
-            changes.describe(connection, what=f"{what} {batch.name}", reason=reason)
-            changed = change(connection, batch)
-            adviser = adviser and replace(adviser, inputs=batches.inputs(connection))
-            after = self._figures(adviser, batch) if adviser else None
-            if changed and after:
-                models.record(connection, [(batch, after)])
-            return Entered(batch, changed, after, changes.current(connection))
+    def undo(self, id: int, reason: str = "", step: changes.Step = "undo") -> None:
+        with self.database.writing(reason=reason) as connection:
+            changes.undo(connection, id, step)
+        self.refits.hurry()
 
     def run(self, job: Callable[..., R], *arguments: Any) -> R:
         """Wait for one of `jobs`, or refuse at once if too many are waiting already."""
@@ -139,12 +109,6 @@ class Service:
         with self.database.reading() as connection:
             return changes.latest(connection)
 
-    def _figures(self, adviser: Adviser, batch: Batch) -> Figures | None:
-        """A batch that the model cannot forecast must still keep what was entered."""
-        with suppress(InputError):
-            return self.board.figures(adviser, [batch])[0]
-        return None
-
     def _record_pending(self) -> None:
         """Give every pending batch a history, which also has the lists ready for their readers."""
         with self.database.reading() as connection:
@@ -153,9 +117,8 @@ class Service:
             pours = self.board.pours(connection, adviser) if adviser else []
             rows = {row["batch"]: row for row in pours if row["measured_mpa"] is None}
             pending = batches.load(connection, named(rows))
-            new = [(b, rows[b.name]) for b in pending if not models.has_forecast(connection, b)]
         with self.database.writing() as connection:
-            models.record(connection, new)
+            models.record(connection, ((batch, rows[batch.name]) for batch in pending))
 
 
 async def _service(request: Request) -> Service:

@@ -1,34 +1,34 @@
-"""An upload's life: stored as a draft, previewed, corrected, then applied in one transaction."""
-
-from __future__ import annotations
+"""An upload's life: stored as a draft, read as the last one like it was, previewed, and applied."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
+from curecast.notes import Note, Option
 from curecast.reader.mapping import as_mapping
-from curecast.reader.reading import ReadReport, Upload
-from curecast.web.importing import examining, workbook
-from curecast.web.importing.merging import Answer, Merge
-from curecast.web.importing.versions import EarlierImport
+from curecast.reader.reading import ReadReport, Upload, examine
+from curecast.web.importing import workbook
+from curecast.web.importing.merging import Earlier, Merge
 from curecast.web.refusals import Conflict, NotFound, Refusal, blaming
-from curecast.web.store import batches, changes, settings, tables, undoing
+from curecast.web.schemas import DraftChoices
+from curecast.web.store import batches, catalogue, changes, tables
+from curecast.web.store.changes import Row
 from curecast.web.store.database import Database, now
-from curecast.web.store.records import from_register, inputs_of
-from curecast.web.store.tables import imports, uploads
+from curecast.web.store.records import MAX_SPECIMENS, from_register, inputs_of
+from curecast.web.store.tables import imports, specimens, uploads
 
 MAX_DRAFTS = 5
-LISTED = (
-    select(
-        imports, tables.changes.c.id.label("change"), *tables.changes.c["undone", "fixed", "who"]
-    )
-    .outerjoin(tables.changes)
-    .order_by(imports.c.id.desc())
-)
+MIN_SHARED_HEADERS = 2 / 3
+"""Two files are read alike if they share this much of their headers."""
+MAX_STRENGTH_RATIO = 4.0
+"""Between the stored strengths and a file's, before a remembered unit is doubted."""
+_CHANGE = (tables.changes.c.id.label("change"), *tables.changes.c["undone", "fixed", "who"])
+LISTED = select(imports, *_CHANGE).outerjoin(tables.changes).order_by(imports.c.id.desc())
 """Imports and drafts, latest first."""
 _COUNTED = {
     "new_batches": ("new batch", "new batches"),
@@ -38,6 +38,11 @@ _COUNTED = {
     "withdrawn": ("specimen made void", "specimens made void"),
     "flagged": ("possible duplicate to check", "possible duplicates to check"),
 }
+# Reading takes many times a file's size in memory, so files are read one at a time.
+_READING = threading.Lock()
+
+Files = Mapping[str, Upload]
+"""The "register", and any "mixes"."""
 
 
 @dataclass(frozen=True)
@@ -50,118 +55,102 @@ class Preview:
         seen: Changes with how the file is read, and with what it would correct.
     """
 
-    about: Mapping[str, Any]
+    about: Row
     report: ReadReport | None = None
     merge: Merge | None = None
     like: str = ""
     seen: str = ""
 
-    @property
-    def id(self) -> int:
-        return self.about["id"]
 
-
-_previews: dict[tuple[Any, ...], Preview] = {}
-"""The latest, since its page is asked for straight after it is made."""
+_latest: dict[str, Preview] = {}
+"""The last preview, since its page is asked for straight after it is made."""
 
 
 def begin(
     database: Database,
-    files: Mapping[str, Upload],
+    files: Files,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     confirmed: bool = False,
 ) -> Preview:
-    """Read the "register" file, and any "mixes" file, as the last one like it was read."""
+    """Read with the sheet that was last chosen, and with what the last such file settled."""
     with blaming("columns"):
-        options: dict[str, Any] = {"columns": as_mapping(columns), "sheet": sheet, "like": {}}
+        options: Row = {"columns": as_mapping(columns), "sheet": sheet, "like": {}}
     with database.reading() as connection:
-        options, report = examining.as_remembered(connection, files, options, _standing(connection))
+        earlier = _standing(connection)
+    report, asked = _read(files, options), (row["options"] for row in earlier[::-1])
+    last: Row = next(
+        (o for o in asked if {o["sheet"], *o.get("sheets", ())} & {*report.sheets}), {}
+    )
+    if not sheet and last.get("sheet") in report.sheets:
+        report = _read(
+            files, options := options | {"sheet": last["sheet"], "sheets": last.get("sheets", [])}
+        )
+    for row in _alike(earlier, report)[-1:]:
+        if not row["options"]["like"].items() <= report.mapping.items():
+            report = _read(files, options := options | {"like": row["options"]["like"]})
     row = {"file_name": files["register"].name, "options": options, "digest": _digest(files)}
-    row |= {"headers": examining.headers(report), "fields": [], "counts": {}, "created_at": now()}
+    row |= {"headers": _headers(report), "fields": [], "counts": {}, "created_at": now()}
     with database.writing() as connection:
         id = connection.execute(imports.insert(), row).lastrowid
+        parts = [(id, part, file.name, file.content) for part, file in files.items()]
+        connection.execute(uploads.insert().values(parts))
         if confirmed:
-            return _apply(connection, _previewed(connection, id, report, attended=False), files)
-        parts = [{"part": p, "file_name": f.name, "content": f.content} for p, f in files.items()]
-        connection.execute(uploads.insert().values(import_id=id), parts)
+            return _apply(connection, _previewed(connection, id, attended=False))
         drafts = select(imports.c.id).filter_by(confirmed_at=None).order_by(imports.c.id.desc())
-        _forget(connection, list(connection.scalars(drafts.offset(MAX_DRAFTS))))
-    return preview(database, id, report)
+        _forget(connection, *connection.scalars(drafts.offset(MAX_DRAFTS)))
+    return preview(database, id)
 
 
 def was_imported(
-    database: Database, files: Mapping[str, Upload], columns: Mapping[str, str], sheet: str | None
+    database: Database, files: Files, columns: Mapping[str, str], sheet: str | None
 ) -> bool:
     """Whether these very files have been imported, under any name, and read as is now asked."""
     query = select(imports.c.options).filter_by(digest=_digest(files))
     with database.reading() as connection:
-        return any(
-            columns.items() <= options["columns"].items() and sheet in (None, options["sheet"])
-            for options in connection.scalars(query.where(imports.c.confirmed_at.is_not(None)))
-        )
+        earlier = connection.scalars(query.where(imports.c.confirmed_at.is_not(None))).all()
+    return any(
+        columns.items() <= o["columns"].items() and sheet in (None, o["sheet"]) for o in earlier
+    )
 
 
-def preview(database: Database, id: int, report: ReadReport | None = None) -> Preview:
+def preview(database: Database, id: int) -> Preview:
     with database.reading() as connection:
-        about = _about(connection, id)
-        if about["confirmed_at"]:
-            return Preview(about)
-        key = (database.path, changes.latest(connection), json.dumps(about))
-        if not (found := _previews.get(key)):
-            report = report or _report(connection, about)
-            found = _previewed(connection, id, report)
-            _previews.clear()
-            _previews[key] = found
-        return found
+        return _previewed(connection, id)
 
 
-def revise(
-    database: Database,
-    id: int,
-    columns: Mapping[str, str],
-    sheet: str | None = None,
-    answers: Mapping[str, Answer] | None = None,
-) -> None:
+def revise(database: Database, id: int, sent: DraftChoices) -> None:
     """Read these columns or this sheet otherwise, or answer questions. A blank undoes a choice."""
-    with database.writing() as connection:
+    with database.writing() as connection, blaming("columns"):
         options = _draft(connection, id)["options"]
-        chosen = {k: v for k, v in (options["columns"] | dict(columns)).items() if v}
-        with blaming("columns"):
-            options["columns"] = as_mapping(chosen)
-        options["like"] = {k: v for k, v in options["like"].items() if k not in columns}
-        options["answers"] = options.get("answers", {}) | dict(answers or {})
-        if sheet is not None:
-            options["sheet"] = sheet or None
+        chosen = options["columns"] | sent.columns
+        options["columns"] = as_mapping({header: x for header, x in chosen.items() if x})
+        options["like"] = {k: x for k, x in options["like"].items() if k not in sent.columns}
+        options["answers"] = options.get("answers", {}) | sent.answers
+        options["sheet"] = options["sheet"] if sent.sheet is None else sent.sheet or None
         connection.execute(imports.update().filter_by(id=id), {"options": options})
 
 
 def confirm(database: Database, id: int, seen: str | None = None) -> Preview:
     """Apply a draft to the store as it is now. Confirming twice does no more than once."""
-    shown = preview(database, id)
+    preview(database, id)  # The long work, done before other writers have to wait.
     with database.writing() as connection:
-        if (about := _about(connection, id))["confirmed_at"]:
-            return Preview(about)
-        assert shown.report is not None
-        _previews.clear()
-        current = _previewed(connection, id, shown.report)
-        if about != shown.about or seen not in (None, current.seen):
+        if (shown := _previewed(connection, id)).about["confirmed_at"]:
+            return shown
+        if seen not in (None, shown.seen):
             raise Conflict("seen", "This draft has changed since it was shown. Reload the page.")
-        return _apply(connection, current, _files(connection, id))
+        return _apply(connection, shown)
 
 
 def discard(database: Database, id: int) -> None:
     with database.writing() as connection:
-        _forget(connection, [_draft(connection, id)["id"]])
-    _previews.clear()
+        _forget(connection, _draft(connection, id)["id"])
 
 
-def undo(database: Database, id: int, reason: str = "") -> None:
-    with database.reading() as connection:
-        about = _about(connection, id)
-    if not about["confirmed_at"]:
-        raise Conflict("id", "That is a draft, which has changed nothing. Discard it instead.")
-    undoing.undo(database, about["change"], reason)
+def about(connection: Connection, id: int) -> Row:
+    if row := connection.execute(LISTED.where(imports.c.id == id)).first():
+        return row._asdict()
+    raise NotFound("id", f"There is no import {id}. Only the last {MAX_DRAFTS} drafts are kept.")
 
 
 def summary(counts: Mapping[str, int]) -> str:
@@ -170,108 +159,172 @@ def summary(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{n:,} {words[n > 1]}" for n, words in done) or "nothing new"
 
 
-def _report(connection: Connection, about: Mapping[str, Any]) -> ReadReport:
-    """An answer, or a change in the store, is no reason to read the file again."""
-
-    def reading(row: Mapping[str, Any]) -> list[Any]:
-        return [row["digest"], row["file_name"], row["options"] | {"answers": None}]
-
-    known = (one for one in list(_previews.values()) if reading(one.about) == reading(about))
-    held = next((one.report for one in known), None)
-    return held or examining.examined(connection, _files(connection, about["id"]), about["options"])
+def new_sheets(report: ReadReport, options: Row) -> list[str]:
+    """The sheets that a workbook has gained since one of its sheets was chosen."""
+    known = (options["sheet"], *options.get("sheets", report.sheets))
+    return [name for name in report.sheets if options["sheet"] and name not in known]
 
 
-def _previewed(
-    connection: Connection, id: int, report: ReadReport, attended: bool = True
-) -> Preview:
-    about = _about(connection, id)
-    if report.register is None:
-        return Preview(about, report)
-    incoming = dict(zip(from_register(report.register), report.typed_names, strict=True))
-    for batch, name in incoming.items():
+def _previewed(connection: Connection, id: int, attended: bool = True) -> Preview:
+    if (row := about(connection, id))["confirmed_at"]:
+        return Preview(row)
+    state = repr((connection.engine.url, connection.scalar(changes.LISTED.limit(1)), row))
+    if known := _latest.get(state):
+        return known
+    report = _checked(connection, _read(_files(connection, id), options := row["options"]), options)
+    if (register := report.register) is None:
+        return Preview(row, report)
+    rows = dict(zip(from_register(register), report.typed_names, strict=True))
+    for batch, name in rows.items():
         batch.named = bool(name)
-    alike = examining.alike(_standing(connection), report)
-    ids = [row["change"] for row in alike]
-    held = [changes.vouched(connection, table, ids) for table in (tables.batches, tables.specimens)]
-    earlier = [
-        EarlierImport(
-            row["file_name"],
-            row["file_name"] == about["file_name"],
-            (row["digest"], row["options"]["sheet"])
-            == (about["digest"], about["options"]["sheet"]),
-            held[0][row["change"]],
-            held[1][row["change"]],
-            row["change"],
-        )
-        for row in alike
-    ]
+    alike, earlier = _alike(_standing(connection), report), []
+    for one in alike:
+        name, change = one["file_name"], one["change"]
+        same = (one["digest"], one["options"]["sheet"]) == (row["digest"], options["sheet"])
+        held = [changes.vouched(connection, t, change) for t in (tables.batches, specimens)]
+        earlier.append(Earlier(name, name == row["file_name"], same, held[0], held[1], change))
     # The earlier fields that no column stands for now. One that is merely empty still does.
-    twins = [row["fields"] for row in alike if row["headers"] == examining.headers(report)]
-    fields = {*report.register.batches, *report.columns["name"], "specimen"}
-    misread = set[str](*twins[-1:]) - fields
-    inputs = batches.inputs(connection) | inputs_of(report.register)
-    stored = batches.load(connection, removed_too=True)
-    last = alike[-1]["options"]["like"] if alike else {}
-    reread = not about["options"]["columns"].items() <= last.items()
-    merge = Merge(inputs, about["options"].get("answers", {}), misread, attended, reread)
-    merge.lay(incoming, stored, batches.corrections(connection, by_hand=True), earlier)
+    fields = [one["fields"] for one in alike if one["headers"] == _headers(report)]
+    misread = set[str](*fields[-1:]) - {*register.batches, *report.columns["name"], "specimen"}
+    reread = bool(alike) and not options["columns"].items() <= alike[-1]["options"]["like"].items()
+    batches.recall(connection, stored := batches.load(connection, removed_too=True))
+    inputs = batches.inputs(connection) | inputs_of(register)
+    merge = Merge(inputs, options.get("answers", {}), misread, attended, reread)
+    merge.lay(rows, stored, earlier)
     risks = [one for one in merge.differences if one.kind in ("corrected", "withdrawn")]
-    seen = hashlib.sha256(repr((about["options"], risks, merge.questions)).encode()).hexdigest()
-    return Preview(about, report, merge, alike[-1]["file_name"] if alike else "", seen[:16])
+    seen = hashlib.sha256(repr((options, risks, merge.questions)).encode()).hexdigest()[:16]
+    _latest.clear()
+    _latest[state] = made = Preview(
+        row, report, merge, alike[-1]["file_name"] if alike else "", seen
+    )
+    return made
 
 
-def _apply(connection: Connection, shown: Preview, files: Mapping[str, Upload]) -> Preview:
-    report, merge, id, options = shown.report, shown.merge, shown.id, shown.about["options"]
+def _apply(connection: Connection, shown: Preview) -> Preview:
+    report, merge, id, options = (
+        shown.report,
+        shown.merge,
+        shown.about["id"],
+        shown.about["options"],
+    )
     assert report is not None
     if merge is None or report.register is None:
         raise Refusal("file", *report.problems)
-    changes.describe(connection, what=f"Imported {shown.about['file_name']}", import_id=id)
+    file = _files(connection, id)["register"]
+    _release(connection, id)
+    changes.describe(connection, what=f"Imported {file.name}", import_id=id)
     added = [batch for batch in merge.batches if not batch.id]
-    if report.register.units == "us" and batches.is_empty(connection):
-        settings.save(connection, replace(settings.load(connection), units="us"))
+    if (empty := batches.is_empty(connection)) and report.register.units == "us":
+        catalogue.choose(connection, units="us")
     batches.declare(connection, merge.inputs)
-    batches.save(connection, merge.batches, id, merge.reasons)
-    for table, ids in zip((tables.batches, tables.specimens), merge.repeated, strict=True):
+    batches.save(connection, merge.batches, id, merge.withdrawn)
+    for table, ids in zip((tables.batches, specimens), merge.repeated, strict=True):
         changes.vouch(connection, table, ids)
     changes.inherit(connection, [one.change for one in merge.replaces])
     if workbook.CORRECTIONS in report.sheets:
-        workbook.carry_over(connection, files["register"], added)
-    known = [name for name in report.sheets if name not in examining.new_sheets(options)]
+        with blaming("file"):
+            workbook.carry_over(connection, file, added, empty)
+    known = [name for name in report.sheets if name not in new_sheets(report, options)]
     settled = {"like": {**options["like"], **report.mapping}, "sheets": known}
     done = {"counts": merge.counts, "confirmed_at": now(), "options": options | settled}
-    done |= {"headers": examining.headers(report), "fields": list(report.register.batches)}
+    done |= {"headers": _headers(report), "fields": list(report.register.batches)}
     connection.execute(imports.update().filter_by(id=id), done)
-    connection.execute(uploads.delete().filter_by(import_id=id))
-    return replace(shown, about=_about(connection, id))
+    return replace(shown, about=about(connection, id))
 
 
-def _digest(files: Mapping[str, Upload]) -> str:
+def _read(files: Files, options: Row) -> ReadReport:
+    reading = json.dumps({name: options[name] for name in ("columns", "sheet", "like")})
+    with _READING:
+        return _examined(files["register"], files.get("mixes"), reading)
+
+
+@lru_cache(maxsize=1)
+def _examined(register: Upload, mixes: Upload | None, reading: str) -> ReadReport:
+    """An answer, or a change in the store, is no reason to read the file again."""
+    return examine(register, mixes=mixes, **json.loads(reading))
+
+
+def _checked(connection: Connection, report: ReadReport, options: Row) -> ReadReport:
+    """The reader's report, with the store's own objections."""
+    if unread := new_sheets(report, options):
+        text = "Only the sheet '{sheet}' is read. These are new, and are left out: {unread}."
+        remedy = "To import one, choose it with {option}."
+        values = {"sheet": options["sheet"], "unread": unread, "option": Option("sheet")}
+        report = replace(report, notes=(Note(text, remedy=remedy, **values), *report.notes))
+    problems = tuple(_objections(connection, report, options))
+    return replace(report, register=None, problems=problems) if problems else report
+
+
+def _objections(connection: Connection, report: ReadReport, options: Row) -> Iterator[str]:
+    if (register := report.register) is None or not len(crushed := register.specimens):
+        return
+    if (counts := crushed["row"].value_counts()).max() > MAX_SPECIMENS:
+        yield (
+            f"Batch '{register.labels('batch')[counts.idxmax()]}' has {counts.max():,} "
+            f"specimens, and the limit is {MAX_SPECIMENS}. Check which column names the batch."
+        )
+    remembered = options["like"].keys() - options["columns"].keys()
+    for column in report.columns.to_dict("records"):
+        if column["key"] in remembered and column["name"].startswith("strength_"):
+            age = column["name"].removeprefix("strength_").removesuffix("d")
+            own = crushed[crushed["age_days"] == float(age)] if age.isdecimal() else crushed
+            typical, days = own["strength_mpa"].median(), own["age_days"].median()
+            mean = select(func.avg(specimens.c.strength_mpa))
+            usual = connection.scalar(mean.where(specimens.c.age_days.between(days / 2, days * 2)))
+            usual = usual or connection.scalar(mean)
+            if usual and max(typical / usual, usual / max(typical, 1e-9)) > MAX_STRENGTH_RATIO:
+                yield Note(
+                    "Read in {of[unit]}, as it was last time, the column ('{of[header]}') gives "
+                    "about {typical:mpa}, where stored results are about {usual:mpa}.",
+                    remedy="Choose its unit, such as {option}.",
+                    option=Option("columns", {column["key"]: f"{column['name']}[MPa]"}),
+                    typical=typical,
+                    usual=usual,
+                    of=column,
+                )
+
+
+def _standing(connection: Connection) -> list[Row]:
+    """The imports that were confirmed and not undone, earliest first."""
+    return [row._asdict() for row in connection.execute(LISTED.where(~tables.changes.c.undone))][
+        ::-1
+    ]
+
+
+def _alike(earlier: list[Row], report: ReadReport) -> list[Row]:
+    """Those of the earlier imports whose files had much the same headers."""
+    ours = set(_headers(report))
+    theirs = ((row, set(row["headers"])) for row in earlier)
+    return [row for row, its in theirs if len(ours & its) >= MIN_SHARED_HEADERS * len(ours | its)]
+
+
+def _headers(report: ReadReport) -> list[str]:
+    return [str(header) for header in report.columns["header"]]
+
+
+def _digest(files: Files) -> str:
     return "+".join(hashlib.sha256(file.content).hexdigest() for file in files.values())
 
 
-def _standing(connection: Connection) -> list[dict[str, Any]]:
-    """The imports that were confirmed and not undone, earliest first."""
-    rows = connection.execute(LISTED.where(~tables.changes.c.undone)).mappings()
-    return [dict(row) for row in rows][::-1]
-
-
-def _about(connection: Connection, id: int) -> dict[str, Any]:
-    if row := connection.execute(LISTED.where(imports.c.id == id)).mappings().first():
-        return dict(row)
-    raise NotFound("id", f"There is no import {id}. Only the last {MAX_DRAFTS} drafts are kept.")
-
-
-def _draft(connection: Connection, id: int) -> dict[str, Any]:
-    if (about := _about(connection, id))["confirmed_at"]:
+def _draft(connection: Connection, id: int) -> Row:
+    if (row := about(connection, id))["confirmed_at"]:
         raise Refusal("id", "That import is confirmed. Undo it, or upload the file again.")
-    return about
+    return row
 
 
-def _files(connection: Connection, id: int) -> dict[str, Upload]:
+def _files(connection: Connection, id: int) -> Files:
     rows = connection.execute(select(uploads).filter_by(import_id=id))
     return {row.part: Upload(row.file_name, row.content) for row in rows}
 
 
-def _forget(connection: Connection, ids: list[int]) -> None:
-    connection.execute(uploads.delete().where(uploads.c.import_id.in_(ids)))
-    connection.execute(imports.delete().where(imports.c.id.in_(ids)))
+def _release(connection: Connection, id: int) -> None:
+    """Let go of a draft's files, and of all that was made of them."""
+    connection.execute(uploads.delete().filter_by(import_id=id))
+    _examined.cache_clear()
+    _latest.clear()
+
+
+def _forget(connection: Connection, *ids: int) -> None:
+    for id in ids:
+        _release(connection, id)
+        connection.execute(imports.delete().filter_by(id=id))

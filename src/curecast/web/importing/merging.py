@@ -1,30 +1,39 @@
 """What a file changes in the store.
 
 Any file adds. Only a new version of a register corrects what that register gave, and none undoes
-work done in the app. Where it is unclear and nobody has said, both are kept and flagged.
+work done in the app. A new version repeats most of an earlier file with much the same headers, and
+is no older copy. Where it is unclear and nobody has said, both are kept and flagged.
 """
 
-from __future__ import annotations
-
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, Literal, get_args
+from itertools import count, product
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from curecast.register.columns import RESULT, SAME_AGE
-from curecast.web.importing import versions
-from curecast.web.importing.matching import Matching, Overruled
-from curecast.web.importing.versions import EarlierImport
-from curecast.web.store.changes import ids_in
-from curecast.web.store.records import Batch, Correction, Inputs, Specimen, comparable
+from curecast.web.importing import matching
+from curecast.web.importing.matching import CERTAIN, SAME, UNCLEAR, UNLIKE, Pairs
+from curecast.web.schemas import Answer
+from curecast.web.store.records import VALUES, Batch, Inputs, Specimen, comparable
 
 Kind = Literal["corrected", "withdrawn", "kept", "renamed", "new result", "new value", "new batch"]
-Answer = Literal["same", "different", ""]
 VERSION = "version"
 """The key under which to answer whether the file is a new version of the last one like it."""
-WITHDRAWN = "No longer in the file"
-TYPED_ROUNDING_MPA = 0.51
+MAX_ROUNDING = 0.51
+"""Of the step to which a strength was rounded, which for a typed one may be 1 MPa."""
+
+
+class Earlier(NamedTuple):
+    """An import of a file with much the same headers, and the ids of what that file held."""
+
+    file_name: str
+    same_name: bool
+    same_content: bool
+    batches: Sequence[range]
+    specimens: Sequence[range]
+    change: int = 0
 
 
 @dataclass(slots=True)
@@ -61,6 +70,7 @@ class Merge:
         reread: Whether a column is read otherwise than last time, so that results may change age.
         batches: New and changed batches, as they are to be stored.
         differences: All of it for the user, with what most needs a look first.
+        withdrawn: Why each specimen that has gone from the file is made void, by id.
         repeated: The ids of the stored batches, and of the specimens, that the file has too.
         replaces: The earlier imports that this file is a new version of.
     """
@@ -73,72 +83,90 @@ class Merge:
     batches: list[Batch] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    reasons: dict[int, str] = field(default_factory=dict)
+    withdrawn: dict[int, str] = field(default_factory=dict)
     repeated: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
-    counts: dict[str, int] = field(default_factory=dict)
-    replaces: list[EarlierImport] = field(default_factory=list)
+    replaces: Sequence[Earlier] = ()
 
     @property
     def version_of(self) -> str:
         return self.replaces[-1].file_name if self.replaces else ""
 
     def lay(
-        self,
-        incoming: Mapping[Batch, str],
-        stored: Sequence[Batch],
-        by_hand: Sequence[Correction] = (),
-        earlier: Sequence[EarlierImport] = (),
-    ) -> Merge:
-        """Work it out for the `incoming` batches, each with its name as typed."""
-        self._overruled = _by_subject(by_hand)
-        found = Matching(incoming, stored, self.inputs, self._overruled)
-        said = self.answers.get(VERSION, "")
-        ids = sorted(batch.id for batch in found.same.values())
-        again = versions.repeated_specimens(found.same, self.reread) if earlier else []
-        alike = [one for one in earlier if said or versions.repeats_most(one, ids, again)]
-        alike = [] if said == "different" else alike
-        own = ids_in(one.batches for one in alike)
-        found.by_likeness(own, lambda id: any(id in run for e in earlier for run in e.batches))
-        pairs = found.same | found.unclear
-        if alike and (said or not versions.is_older_copy(pairs, incoming, stored, earlier, again)):
-            self.replaces = alike
-        self._own = ids_in(one.specimens for one in alike)
-        self._withdraws = any(self.attended or one.same_name for one in self.replaces)
+        self, rows: Mapping[Batch, str], stored: Sequence[Batch], earlier: Sequence[Earlier]
+    ) -> Self:
+        """Work it out for a file's batches, each with its name as typed."""
+        same, unclear = self._paired(rows, stored, earlier)
         self._used = {batch.name for batch in stored if not batch.removed}
-        self._wanted = {batch.name for batch in incoming}
-        self._numbers: dict[str, Iterable[int]] = defaultdict(lambda: count(2))
-        self._numbers[""] = count(len(stored) + 1)
-
-        for old, new in _survivors(found.same, stored).items():
-            self._update(old, new, bool(self.replaces) and old.id in own)
-        for new in (batch for batch in incoming if batch not in found.same):
-            if twin := found.unclear.get(new):
-                answer = self._ask(f"batch {twin.id}", "batch", _brief(twin), _brief(new))
-                if answer == "same":
-                    self._update(twin, new, corrects=True, renames=True)
-                    continue
-                new.flag = "" if answer else f"It may be the same batch as '{twin.name}'."
-            self._add(new)
-        self.differences.sort(key=lambda one: _ORDER[one.kind])
-        self.counts = self._counts(stored)
-        return self
-
-    def _counts(self, stored: Sequence[Batch]) -> dict[str, int]:
-        kinds = Counter(one.kind for one in self.differences)
-        live = {batch.id for batch in stored if not batch.removed}
-        return {
+        self._numbers = defaultdict(lambda: count(2), {"": count(len(stored) + 1)})
+        self._wanted = {batch.name for batch in rows}
+        for old, new in _survivors(same, stored).items():
+            self._update(old, new)
+        for new in (batch for batch in rows if batch not in same):
+            twin = unclear.get(new)
+            answer = twin and self._ask("batch", twin.id, _brief(twin), _brief(new))
+            if twin and answer == "same":
+                self._update(twin, new, trusted=True)
+            else:
+                new.flag = (
+                    f"It may be the same batch as '{twin.name}'." if twin and not answer else ""
+                )
+                self._add(new)
+        order = get_args(Kind)
+        self.differences.sort(key=lambda one: order.index(one.kind))
+        kinds, live = (
+            Counter(d.kind for d in self.differences),
+            {b.id for b in stored if not b.removed},
+        )
+        self.counts = {
             "new_batches": kinds["new batch"],
-            "new_specimens": sum(s.id is None for b in self.batches for s in b.specimens),
+            "new_specimens": sum(not s.id for batch in self.batches for s in batch.specimens),
             "new_values": kinds["new value"],
-            **{kind: kinds[kind] for kind in ("corrected", "withdrawn", "kept")},
+            **{kind: kinds[kind] for kind in order[:3]},
             "flagged": sum(not question.answer for question in self.questions),
             "unchanged_batches": len(live & self.repeated[0] - {b.id for b in self.batches}),
             "batches_not_in_file": len(live - self.repeated[0]),
         }
+        return self
 
-    def _ask(self, key: str, about: Any, stored: dict[str, Any], given: dict[str, Any]) -> Answer:
-        self.questions.append(Question(key, about, stored, given, self.answers.get(key, "")))
-        return self.questions[-1].answer
+    def _paired(
+        self, rows: Mapping[Batch, str], stored: Sequence[Batch], earlier: Sequence[Earlier]
+    ) -> tuple[Pairs, Pairs]:
+        """Pair the batches, and see from that which register, if any, the file belongs to."""
+
+        def pair(among: Iterable[Batch], own: bool) -> Pairs:
+            taken, left = set(same.values()), {b: rows[b] for b in rows if b not in same}
+            free = [batch for batch in among if batch not in taken]
+            found, unclear = matching.alike(left, free, self.inputs, filed, own)
+            same.update(found)
+            return unclear
+
+        same, filed = matching.identical(rows, stored), _ids(one.batches for one in earlier)
+        unclear = pair(stored, own=False)
+        equal = ("strength_mpa",) if self.reread else ("strength_mpa", "age_days")
+        again = sorted(
+            s.id
+            for new, old in same.items()
+            for s in old.specimens
+            if any(s[:-2] == t[:-2] for t in new.specimens)
+            or any(old.agrees(s, t, *equal) for t in new.specimens)
+        )
+        ids, said = sorted(batch.id for batch in same.values()), self.answers.get(VERSION)
+        register = [e for e in earlier if said == "same" or (not said and _repeats(e, ids, again))]
+        self._own = _ids(one.batches for one in register), _ids(one.specimens for one in register)
+        closer = pair((batch for batch in stored if batch.id in self._own[0]), own=True)
+        taken = {*same.values(), *closer.values()}
+        unclear = {new: old for new, old in unclear.items() if old not in taken} | closer
+        if register and (said or not _is_older_copy(unclear | same, rows, stored, earlier, again)):
+            self.replaces = register
+        return same, unclear
+
+    def _ask(self, about: Any, id: int, stored: dict[str, Any], given: dict[str, Any]) -> Answer:
+        answer = self.answers.get(key := f"{about} {id}", "")
+        self.questions.append(Question(key, about, stored, given, answer))
+        return answer
+
+    def _list(self, kind: Kind, batch: Batch, *details: Any) -> None:
+        self.differences.append(Difference(kind, batch.name, *details))
 
     def _add(self, new: Batch) -> None:
         if (wanted := new.name) in self._used:
@@ -146,164 +174,160 @@ class Merge:
             others = (f"{wanted} ({n})" if new.named else str(n) for n in numbers)
             new.name = next(n for n in others if n not in self._used and n not in self._wanted)
             if new.named:
-                self._list("renamed", new.name, "batch", None, wanted, new.name)
+                self._list("renamed", new, "batch", None, wanted, new.name)
         self._used.add(new.name)
         self.batches.append(new)
-        self._list("new batch", new.name)
+        self._list("new batch", new)
 
-    def _list(self, kind: Kind, batch: str, *details: Any) -> None:
-        self.differences.append(Difference(kind, batch, *details))
-
-    def _update(self, old: Batch, new: Batch, corrects: bool, renames: bool = False) -> None:
+    def _update(self, old: Batch, new: Batch, trusted: bool = False) -> None:
+        """`trusted` if someone has said that the file is right about this batch."""
         self.repeated[0].add(old.id)
         if old.removed:
-            self._list("kept", old.name, "removed", None, True, False)
-            return
-        if (new.name, new.facts, _values(new)) == (old.name, old.facts, _values(old)):
-            self.repeated[1].update(s.id for s in old.specimens if s.id)
-            return
-        batch, earlier = old.copy(), len(self.differences)
-        if new.named and (renames or not old.named) and new.name not in self._used:
+            return self._list("kept", old, "removed", None, True, False)
+        if old.equals(new):
+            return self.repeated[1].update(s.id for s in old.specimens)
+        batch, corrects = old.copy(), trusted or bool(self.replaces and old.id in self._own[0])
+        if new.named and (trusted or not old.named) and new.name not in self._used:
             batch.name, batch.named = new.name, True
             self._used.add(new.name)
-            self._list("renamed", new.name, "batch", None, old.name, new.name)
-        if new.facts != old.facts:
-            held = old.facts | old.recipe(self.inputs)
-            for name, value in new.facts.items():
-                if self._takes(batch, None, name, held.get(name), value, corrects):
-                    batch.facts[name] = value
-                elif value is None and held.get(name) is None:
-                    batch.facts[name] = None
+            self._list("renamed", batch, "batch", None, old.name, new.name)
+        held, listed = old.facts | old.recipe(self.inputs), len(self.differences)
+        batch.facts |= {k: None for k, x in new.facts.items() if x is None and held.get(k) is None}
+        batch.facts |= self._taken(batch, held, new.facts, corrects)
         # A cell that could not be read has since been mended.
-        lapsed = {*self.misread, "unreadable"} - new.facts.keys() if corrects else set()
-        for name in (lapsed & batch.facts.keys()) - self._overruled.get((old.id, None), {}).keys():
-            self._list("corrected", batch.name, name, None, old.facts[name])
-            del batch.facts[name]
-        self._merge_specimens(batch, list(new.specimens), renames)
-        if any(one.kind != "kept" for one in self.differences[earlier:]):
+        lapsed = {*self.misread, "unreadable"} - {*new.facts, *old.former.get(None, ())}
+        for name in sorted(lapsed & batch.facts.keys()) if corrects else ():
+            self._list("corrected", batch, name, None, batch.facts.pop(name))
+        self._merge_specimens(batch, new.specimens, trusted)
+        if batch.name != old.name or any(d.kind != "kept" for d in self.differences[listed:]):
             self.batches.append(batch)
+        return None
 
-    def _merge_specimens(self, batch: Batch, added: list[Specimen], trusted: bool) -> None:
-        def agree(*names: str) -> Callable[[Specimen, Specimen], bool]:
-            def test(old: Specimen, new: Specimen) -> bool:
-                former = self._overruled.get((batch.id, old.id), {})
-                return all(
-                    comparable(getattr(new, name))
-                    in (comparable(getattr(old, name)), *former.get(name, ()))
-                    or "" in (getattr(new, name), getattr(old, name))
-                    for name in (*names, "specimen_id")
-                )
-
-            return test
-
-        def own(old: Specimen) -> bool:
-            return old.id in self._own
-
-        def labelled(old: Specimen, new: Specimen) -> bool:
-            return bool(old.specimen_id) and old.specimen_id == new.specimen_id
-
-        def asked(old: Specimen, new: Specimen) -> bool:
-            a, b = old.strength_mpa, new.strength_mpa
-            near = abs(a - b) < TYPED_ROUNDING_MPA
-            near &= not old.import_id or (not own(old) and _rounds(a, b))
-            near &= max(old.age_days, new.age_days) <= SAME_AGE * min(old.age_days, new.age_days)
-            if not (labelled(old, new) or (near and agree()(old, new))):
-                return False
-            if (key := f"specimen {old.id}") in settled:
-                return False
-            settled.add(key)
-            both = ({"batch": batch.name, **one._asdict()} for one in (old, new))
-            if not (answer := self._ask(key, "specimen", *both)):
-                batch.flag = f"A {old.age_days:g}-day specimen may be here twice. If so, void one."
-            return answer == "same"
-
-        settled: set[str] = set()
-        youngest = min((specimen.age_days for specimen in added), default=0)
-        equal, retyped = agree("age_days", "strength_mpa"), agree("age_days", "specimen", "curing")
-        left = dict(enumerate(batch.specimens))
-        # Surest first: the same result, then what its own register has retyped, then a question.
-        tests: list[Callable[[Specimen, Specimen], bool]] = [
-            lambda old, new: labelled(old, new) and equal(old, new),
-            lambda old, new: labelled(old, new) and own(old),
-            lambda old, new: old[:5] == new[:5] and equal(old, new),
-            agree(*RESULT[:4]),
-            lambda old, new: own(old) and equal(old, new),
-            lambda old, new: own(old) and retyped(old, new) and old.void == new.void,
-            lambda old, new: own(old) and agree("strength_mpa")(old, new),
-            asked,
-        ]
-        for test, new in ((test, new) for test in tests for new in list(added)):
-            place = next((place for place, old in left.items() if test(old, new)), None)
-            if place is not None:
-                old = left.pop(place)
-                added.remove(new)
-                self.repeated[1].add(old.id or 0)
-                corrects = trusted or test is asked or (own(old) and bool(self.replaces))
-                values: Iterable[Any] = zip(Specimen._fields[:-2], old, new, strict=False)
-                taken = {n: b for n, a, b in values if self._takes(batch, old, n, a, b, corrects)}
-                batch.specimens[place] = old._replace(**taken)
+    def _merge_specimens(self, batch: Batch, given: list[Specimen], trusted: bool) -> None:
+        left, added = dict(enumerate(batch.specimens)), dict(enumerate(given))
+        ranks = {(i, j): self._likeness(batch, left[i], added[j]) for i, j in product(left, added)}
+        asked = set()
+        for i, j in sorted(ranks, key=ranks.__getitem__, reverse=True):
+            if not (verdict := ranks[i, j][0]) or i not in left or j not in added or i in asked:
+                continue
+            old, new = left[i], added[j]
+            if verdict == UNCLEAR:
+                asked.add(i)
+                both = ({"batch": batch.name, **one._asdict()} for one in (old, new))
+                if not (answer := self._ask("specimen", old.id, *both)):
+                    batch.flag = f"A {old[0]:g}-day specimen may be here twice. If so, void one."
+                if answer != "same":
+                    continue
+            del left[i], added[j]
+            self.repeated[1].add(old.id)
+            corrects = trusted or i in asked or bool(self.replaces and old.id in self._own[1])
+            values = dict(zip(VALUES, new, strict=False))
+            batch.specimens[i] = old._replace(
+                **self._taken(batch, old._asdict(), values, corrects, old)
+            )
         # Neither a cell that has become unreadable nor a test from before the file's has gone.
-        withdraws = self._withdraws and "unreadable" not in batch.facts
-        for place, old in ((place, old) for place, old in left.items() if not old.void):
-            listed = Difference("kept", batch.name, "strength_mpa", old.age_days, old.strength_mpa)
-            gone = own(old) and withdraws and old.age_days * SAME_AGE >= youngest
-            if gone and (batch.id, old.id) not in self._overruled:
-                batch.specimens[place], listed.kind = old._replace(void=True), "withdrawn"
-                self.reasons[old.id or 0] = WITHDRAWN
-            if own(old) or not old.import_id:
-                self.differences.append(listed)
-        batch.specimens += added
-        for new in added:
-            self._list("new result", batch.name, "strength_mpa", new.age_days, None, new[1])
+        withdraws = any(self.attended or one.same_name for one in self.replaces)
+        withdraws &= "unreadable" not in batch.facts
+        youngest = min((specimen.age_days for specimen in given), default=0)
+        for i, old in left.items():
+            own, in_reach = old.id in self._own[1], old.age_days * SAME_AGE >= youngest
+            gone = withdraws and own and in_reach and old.id not in batch.former
+            if not old.void and (own or not old.import_id):
+                self._list("withdrawn" if gone else "kept", batch, "strength_mpa", *old[:2])
+                if gone:
+                    batch.specimens[i] = old._replace(void=True)
+                    self.withdrawn[old.id] = "No longer in the file"
+        for new in added.values():
+            batch.specimens.append(new)
+            self._list("new result", batch, "strength_mpa", new.age_days, None, new.strength_mpa)
 
-    def _takes(
-        self, batch: Batch, of: Specimen | None, name: str, old: Any, new: Any, corrects: bool
-    ) -> bool:
-        """Whether the file's value replaces the stored one. A blank never does."""
-        if new is None or new == "" or comparable(new) == comparable(old):
-            return False
-        former = self._overruled.get((batch.id, of.id if of else None), {}).get(name, ())
-        kind: Kind = "new value" if old in (None, "") else "corrected" if corrects else "kept"
-        kind = "kept" if comparable(new) in former else kind
-        self._list(kind, batch.name, name, of.age_days if of else None, old, new)
-        return kind != "kept"
+    def _likeness(self, batch: Batch, old: Specimen, new: Specimen) -> tuple[Any, ...]:
+        """A verdict, then what breaks ties. Its own register may retype one thing of a specimen."""
+        age, strength = (batch.agrees(old, new, name) for name in RESULT[:2])
+        kind, own = batch.agrees(old, new, *RESULT[2:4]), old.id in self._own[1]
+        labelled = bool(old.specimen_id) and old.specimen_id == new.specimen_id
+        if age and strength and (labelled or kind or own):
+            verdict = CERTAIN
+        elif own and (labelled or strength or (age and kind and old.void == new.void)):
+            verdict = SAME
+        else:
+            near = not own and _may_be_rounded(old, new) if old.import_id else _is_near(old, new)
+            verdict = UNCLEAR if labelled or (near and batch.agrees(old, new)) else UNLIKE
+        return verdict, labelled, old[:5] == new[:5], age and kind, -abs(old[1] - new[1])
+
+    def _taken(
+        self, batch: Batch, held: Inputs, given: Inputs, corrects: bool, of: Specimen | None = None
+    ) -> dict[str, Any]:
+        """The file's values that replace stored ones. A blank never does."""
+        taken, former = dict[str, Any](), batch.former.get(of.id if of else None, {})
+        for name, new in given.items():
+            if new not in (None, "", old := held.get(name)) and comparable(new) != comparable(old):
+                kind: Kind = (
+                    "new value" if old in (None, "") else "corrected" if corrects else "kept"
+                )
+                kind = "kept" if comparable(new) in map(comparable, former.get(name, ())) else kind
+                self._list(kind, batch, name, of and of.age_days, old, new)
+                taken |= {} if kind == "kept" else {name: new}
+        return taken
 
 
-_ORDER = {kind: place for place, kind in enumerate(get_args(Kind))}
+def _repeats(earlier: Earlier, batches: list[int], specimens: list[int]) -> bool:
+    """Whether these are most of what an earlier file held. Under its name, half is enough."""
+    held, ids = (earlier.specimens, specimens) if earlier.specimens else (earlier.batches, batches)
+    enough = 2 * _shared(held, ids) + earlier.same_name > max(sum(map(len, held)), 1)
+    return earlier.same_content or enough
 
 
-def _by_subject(by_hand: Sequence[Correction]) -> Overruled:
-    found: dict[tuple[int, int | None], dict[str, list[Any]]] = defaultdict(dict)
-    for batch_id, specimen_id, name, old, *_ in by_hand:
-        found[batch_id, specimen_id].setdefault(name, []).append(comparable(old))
-    return dict(found)
+def _is_older_copy(
+    pairs: Pairs,
+    rows: Iterable[Batch],
+    stored: Sequence[Batch],
+    earlier: Sequence[Earlier],
+    again: list[int],
+) -> bool:
+    """Whether the file lacks half of its register's newest results, and more than it brings."""
+    fuller = [one.specimens for one in earlier if 2 * _shared(one.specimens, again) > len(again)]
+    held = _ids([max(fuller, key=lambda runs: max(run.stop for run in runs), default=())])
+    sources = {b: [s.import_id or 0 for s in b.specimens if s.id in held] for b in stored}
+    last = max((id for ids in sources.values() for id in ids), default=0)
+    newest = {batch: ids.count(last) for batch, ids in sources.items() if last in ids}
+    given = {old: len(new.specimens) for new, old in pairs.items()}
+    lost = sum(min(n, max(len(sources[b]) - given.get(b, 0), 0)) for b, n in newest.items())
+    known = {new: sum(not s.void for s in old.specimens) for new, old in pairs.items()}
+    gained = sum(max(len(new.specimens) - known.get(new, 0), 0) for new in rows)
+    return lost > gained and 2 * lost >= sum(newest.values())
 
 
-def _survivors(same: Mapping[Batch, Batch], stored: Sequence[Batch]) -> dict[Batch, Batch]:
+def _ids(spans: Iterable[Sequence[range]]) -> set[int]:
+    return set().union(*(run for runs in spans for run in runs))
+
+
+def _shared(runs: Sequence[range], ids: list[int]) -> int:
+    return sum(bisect_left(ids, run.stop) - bisect_left(ids, run.start) for run in runs)
+
+
+def _survivors(same: Pairs, stored: Sequence[Batch]) -> Pairs:
     """The file's batch for each stored one. Rows of batches that were merged become one too."""
-    by_id = {batch.id: batch for batch in stored}
-    found = {old: new for new, old in same.items() if old.merged_into not in by_id}
-    for new, old in ((new, old) for new, old in same.items() if old not in found):
+    by_id, found = {batch.id: batch for batch in stored}, Pairs()
+    for new, old in sorted(same.items(), key=lambda pair: pair[1].removed):
         passed = {old.id}
         while old.merged_into in by_id and old.merged_into not in passed:
             passed.add((old := by_id[old.merged_into or 0]).id)
         if (first := found.setdefault(old, new)) is not new:
-            twins = zip(new.specimens, first.twins(new.specimens, {}), strict=True)
+            twins = zip(new.specimens, first.twins(new.specimens), strict=True)
             first.specimens += [specimen for specimen, twin in twins if not twin]
     return found
 
 
-def _rounds(a: float, b: float) -> bool:
+def _is_near(old: Specimen, new: Specimen, step: float = 1.0) -> bool:
+    one_age = max(old.age_days, new.age_days) <= SAME_AGE * min(old.age_days, new.age_days)
+    return one_age and abs(old.strength_mpa - new.strength_mpa) < step * MAX_ROUNDING
+
+
+def _may_be_rounded(old: Specimen, new: Specimen) -> bool:
     """Whether one strength may be the other, to the nearest 0.1, 0.5 or 1 MPa."""
-    return any(
-        abs(a - b) < step * TYPED_ROUNDING_MPA and comparable(x / step).is_integer()
-        for x in (a, b)
-        for step in (0.1, 0.5, 1.0)
-    )
-
-
-def _values(batch: Batch) -> list[tuple[Any, ...]]:
-    return [specimen[:-2] for specimen in batch.specimens]
+    ways = product((old.strength_mpa, new.strength_mpa), (0.1, 0.5, 1.0))
+    return any(_is_near(old, new, step) and comparable(x / step).is_integer() for x, step in ways)
 
 
 def _brief(batch: Batch) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from fastapi import Query, Request, Response, UploadFile
 from curecast.web import backups, files, schemas
 from curecast.web.pages.rendering import PAGE_SIZE, Form, page_router, render, see
 from curecast.web.refusals import NotFound
-from curecast.web.rest.replies import Id
+from curecast.web.schemas import Id
 from curecast.web.security import MAX_BACKUP_BYTES
 from curecast.web.service import Served
-from curecast.web.store import batches, changes, keeping, tables, undoing
+from curecast.web.store import batches, changes, keeping, tables
 
 router = page_router()
 
@@ -29,10 +29,12 @@ def history(
     query = changes.LISTED.where(words.contains(q.strip(), autoescape=True))
     with service.database.reading() as connection:
         listed = connection.execute(query.offset((page - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1)).all()
-        removed = keeping.REMOVED.filter_by(merged_into=None).limit(PAGE_SIZE)
+        shown = [row.id for row in listed if not row.import_id]
+        by_hand = change.id.in_(shown), tables.edits.c.subject != tables.catalogue.name
+        removed = batches.REMOVED.filter_by(merged_into=None).limit(PAGE_SIZE)
         values: dict[str, Any] = {
             "changes": listed[:PAGE_SIZE],
-            "corrections": batches.first_corrections(connection, [row.id for row in listed]),
+            "corrections": batches.corrections(connection, batches.EDITS.where(*by_hand)),
             "older": len(listed) > PAGE_SIZE,
             "removed": batches.load(connection, removed, removed_too=True),
             "kept": backups.kept_before_restores(service.database),
@@ -57,9 +59,8 @@ def go_back(service: Served) -> Response:
 
 
 @router.post("/history/{id}/{step}")
-def undo(service: Served, form: Form, id: Id, step: undoing.Step) -> Response:
-    undoing.undo(service.database, id, _reason(form), step)
-    service.refits.hurry()
+def undo(service: Served, form: Form, id: Id, step: changes.Step) -> Response:
+    service.undo(id, _reason(form), step)
     return Response(status_code=204)
 
 
@@ -70,11 +71,10 @@ def keep(
     action: Literal["remove", "restore", "rename", "merge", "dismiss_flag"],
     batch: str,
 ) -> Response:
-    other = []
-    if action in ("rename", "merge"):
-        other = [form.show.checked(schemas.NewBatch, {"batch": form["name"]}).batch]
-    getattr(keeping, action)(service.database, batch, *other, _reason(form))
-    return see("/history") if action == "remove" else see("/pour", batch=(other or [batch])[0])
+    named = action in ("rename", "merge")
+    other = form.show.checked(schemas.Renaming, {"name": form["name"]}).name if named else ""
+    keeping.keep(service.database, action, batch, other, _reason(form))
+    return see("/history") if action == "remove" else see("/pour", batch=other or batch)
 
 
 def _reason(form: Form) -> str:

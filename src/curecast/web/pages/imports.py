@@ -11,15 +11,13 @@ from curecast.reader.mapping import choices
 from curecast.register.columns import CONDITIONS, IDENTITY, MATERIALS, MEASUREMENTS, RESULT
 from curecast.web.files import XLSX, download, uploaded
 from curecast.web.importing import drafts
-from curecast.web.importing.examining import new_sheets
 from curecast.web.importing.merging import VERSION
 from curecast.web.pages.display import Display
 from curecast.web.pages.rendering import Form, display_for, page_router, render, see
-from curecast.web.rest.replies import Id
-from curecast.web.schemas import DraftChoices
+from curecast.web.schemas import DraftChoices, Id
 from curecast.web.security import MAX_UPLOAD_BYTES
 from curecast.web.service import Served
-from curecast.web.store import batches, keeping
+from curecast.web.store import batches
 
 MAX_LISTED = 200
 EARLIER_LISTED = 10
@@ -43,14 +41,14 @@ def import_page(request: Request, service: Served) -> Response:
     with service.database.reading() as connection:
         values: dict[str, Any] = {
             "earlier": connection.execute(drafts.LISTED.limit(EARLIER_LISTED)).all(),
-            "flagged": batches.load(connection, keeping.FLAGGED.limit(MAX_LISTED)),
+            "flagged": batches.load(connection, batches.FLAGGED.limit(MAX_LISTED)),
         }
     return render(request, "import.html", most_bytes=MAX_UPLOAD_BYTES, **values)
 
 
 @router.post("/import")
 def upload(service: Served, file: UploadFile, mixes: UploadFile | None = None) -> Response:
-    return see(f"/import/{drafts.begin(service.database, uploaded(file, mixes)).id}")
+    return see(f"/import/{drafts.begin(service.database, uploaded(file, mixes)).about['id']}")
 
 
 @router.get("/import/template.xlsx")
@@ -75,7 +73,7 @@ def review(request: Request, service: Served, id: Id) -> Response:
         altered=[one for one in differences if one.kind != "new batch"],
         most=MAX_LISTED,
         concerns={},
-        new_sheets=new_sheets(preview.about["options"]),
+        new_sheets=drafts.new_sheets(report, preview.about["options"]),
         columns=report.columns.to_dict("records"),
         choices=choices(),
         groups=_grouped(show),
@@ -97,8 +95,8 @@ def revise(service: Served, form: Form, id: Id) -> Response:
         answers.pop(VERSION, None)
     if form["all"] and (merge := drafts.preview(service.database, id).merge):
         answers |= {question.key: form["all"] for question in merge.questions}
-    sent = form.show.checked(DraftChoices, {"columns": columns, "answers": answers})
-    drafts.revise(service.database, id, columns, form.fields.get("sheet"), sent.answers)
+    sent = {"columns": columns, "answers": answers, "sheet": form.fields.get("sheet")}
+    drafts.revise(service.database, id, form.show.checked(DraftChoices, sent))
     return see(f"/import/{id}")
 
 

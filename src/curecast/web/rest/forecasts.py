@@ -1,24 +1,68 @@
-"""Forecasts, the tests that are due, and the model behind them."""
+"""What the model answers: forecasts, due tests, designs and the review of mixes."""
 
-from __future__ import annotations
-
+import asyncio
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, create_model, model_validator
 
 from curecast import __version__
+from curecast.api.review import review
+from curecast.design.requirements import MixRequirements
+from curecast.design.review.options import ReviewOptions
+from curecast.errors import InputError
 from curecast.register.writing import to_records
-from curecast.web import actions, recipes, schemas
-from curecast.web.board import LEVEL
-from curecast.web.refusals import blaming, worded_for_api
+from curecast.web import jobs, recipes, schemas
+from curecast.web.board import LEVEL, Adviser, Figures
+from curecast.web.refusals import blaming
 from curecast.web.rest import replies
 from curecast.web.rest.replies import Chosen, ForecastRow, Page, Paged
+from curecast.web.schemas import Sent, Text
 from curecast.web.service import Served
-from curecast.web.store import batches, changes, settings
+from curecast.web.store import batches, changes
 from curecast.web.store.records import Batch
 
-router = APIRouter(tags=["forecasts"])
+router = APIRouter()
+
+
+class Candidate(schemas.Details):
+    batch: Text = ""
+    results: list[schemas.Result] = Field([], max_length=20)
+
+
+class ForecastRequest(Sent):
+    batches: Annotated[list[Candidate], Field(min_length=1, max_length=schemas.MAX_AT_ONCE)]
+    ages: Annotated[list[schemas.Age], Field(min_length=1, max_length=20)] | None = None
+    level: schemas.Probability = LEVEL
+
+
+class DesignRequest(MixRequirements):
+    """`required` and `age` may also be sent as `required_mpa` and `age_days`."""
+
+    trials: bool = Field(False, description="The next trial mixes, in place of finished designs.")
+    n: int = Field(3, ge=1, le=12)
+    baseline: Text | None = Field(None, description="The mix code or batch to replace.")
+    new: list[Text] = Field([], max_length=10, description="Materials for trials to try.")
+    units: Literal["si"] = "si"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _given(cls, sent: Any) -> Any:
+        if not isinstance(sent, dict):
+            return sent
+        plain = {"required_mpa": "required", "age_days": "age"}
+        return {plain.get(name, name): x for name, x in sent.items() if x is not None}
+
+
+_options: Any = {name: (f.annotation, f) for name, f in ReviewOptions.model_fields.items()}
+del _options["rules"]  # It names a file on the server.
+ReviewRequest: Any = create_model("ReviewRequest", __base__=Sent, **_options)
 
 
 @router.get("/forecasts", response_model=Page[ForecastRow])
@@ -37,40 +81,61 @@ def list_forecasts(
 
 
 @router.get("/forecasts/{batch:path}", response_model=list[ForecastRow])
-def get_forecast(
+async def get_forecast(
     service: Served,
     batch: str,
-    age: Annotated[
-        list[float] | None, Query(max_length=20, description="Days. Default: the specified age.")
-    ] = None,
-    level: Annotated[float, Query(gt=0, le=schemas.SUREST)] = LEVEL,
+    age: Annotated[list[float] | None, Query(max_length=20)] = None,
+    level: Annotated[float, Query(gt=0, le=schemas.MAX_PROBABILITY)] = LEVEL,
 ) -> Any:
-    """One stored batch's forecast at each age, from all that is known of it."""
+    """One stored batch's forecast at each `age` in days, or else at its specified age."""
     with service.database.reading() as connection:
-        found = batches.get(connection, batch)
-        adviser = service.adviser(connection) or service.required_adviser()
-    if age is None and level == LEVEL:
-        return service.board.figures(adviser, [found])
-    with blaming("age"):
-        return adviser.forecast([found], age, level)
+        found, adviser = batches.get(connection, batch), service.adviser(connection)
+    adviser = adviser or await run_in_threadpool(service.required_adviser)
+    known: dict[Any, Any] = service.remembered("forecasts", (adviser, date.today()), dict)
+    if (asked := repr((found.id, found.revision, age, level))) not in known:
+        with blaming("age"):
+            known[asked] = await _forecast(adviser, [found], age, level)
+    return known[asked]
 
 
 @router.post("/forecasts", response_model=list[ForecastRow])
-def forecast_candidates(service: Served, sent: schemas.ForecastRequest) -> Any:
+async def forecast_candidates(service: Served, sent: ForecastRequest) -> Any:
     """Forecast batches without storing them: one row for each batch and age."""
     with service.database.reading() as connection:
         usual, known = batches.usual_specimen(connection), recipes.inputs(connection)
-        adviser = service.adviser(connection) or service.required_adviser()
+        adviser = service.adviser(connection)
+    adviser = adviser or await run_in_threadpool(service.required_adviser)
     inputs, candidates = dict(adviser.inputs), []
-    for number, candidate in enumerate(sent.batches, 1):
-        inputs |= candidate.inputs(known)
-        facts = {k: v for k, v in candidate.facts.items() if v is not None or k in inputs}
-        crushed = [specimen for result in candidate.results for specimen in result.crushed]
-        candidates.append(
-            Batch(candidate.batch or str(number), {"specimen": usual} | facts, crushed)
-        )
+    for number, one in enumerate(sent.batches, 1):
+        inputs |= one.inputs(known)
+        facts = {name: x for name, x in one.facts.items() if x is not None or name in inputs}
+        crushed = [specimen for result in one.results for specimen in result.crushed]
+        candidates.append(Batch(one.batch or str(number), {"specimen": usual} | facts, crushed))
     with blaming("batches"):
-        return replace(adviser, inputs=inputs).forecast(candidates, sent.ages, sent.level)
+        return await _forecast(replace(adviser, inputs=inputs), candidates, sent.ages, sent.level)
+
+
+_waiting: dict[Hashable, dict[Batch, Figures | None]] = {}
+
+
+async def _forecast(
+    adviser: Adviser, chosen: list[Batch], ages: Any, level: float
+) -> list[Figures]:
+    """Single batches that arrive together, and are judged alike, share one call to the model.
+
+    It costs much the same for one batch as for twenty. It is made on the event loop, since a few
+    milliseconds there cost less than threads that keep handing each other the interpreter's lock.
+    """
+    if ages or level != LEVEL or len(chosen) > 1:
+        return await run_in_threadpool(adviser.forecast, chosen, ages, level)
+    given = (bool(chosen[0].facts.get(name)) for name in ("specimen", "strength_class"))
+    key = (adviser.fitted, adviser.settings, *adviser.inputs.items(), *given)
+    (group := _waiting.setdefault(key, {}))[chosen[0]] = None
+    await asyncio.sleep(0)
+    if _waiting.get(key) is group:
+        with suppress(InputError):  # Each then asks for itself.
+            group.update(zip(_waiting.pop(key), adviser.forecast([*group]), strict=True))
+    return [group[chosen[0]] or adviser.forecast(chosen)[0]]
 
 
 @router.get("/due", response_model=Page[replies.DueTest])
@@ -87,28 +152,31 @@ def get_status(service: Served) -> Any:
     with service.database.reading() as connection:
         revision, latest = batches.revision(connection), changes.latest(connection)
     # In this order, "not refitting" never comes with the model from before the refit.
-    refitting, fitted = service.refits.is_behind(revision), service.refits.current
-    return {
-        "version": __version__,
-        "revision": latest,
-        "model": fitted
-        and {**fitted.about, "notes": [*map(worded_for_api, fitted.strength.notes)]},
-        "refitting": refitting,
-        "problem": worded_for_api(service.refits.problem),
-    }
+    state = {"refitting": service.refits.is_behind(revision), "problem": service.refits.problem}
+    model = (fitted := service.refits.current) and {**fitted.about, "notes": fitted.strength.notes}
+    return state | {"version": __version__, "revision": latest, "model": model}
 
 
-@router.get("/settings", response_model=schemas.Judging)
-def get_settings(service: Served) -> Any:
-    """How batches are judged."""
-    with service.database.reading() as connection:
-        return schemas.Judging.of(settings.load(connection))
+@router.post("/designs", response_model=replies.Mixes)
+def design(service: Served, sent: DesignRequest) -> Any:
+    """The least-carbon recipes that meet the requirements, or the next trials towards them."""
+    options = sent.model_dump(include={"n", "baseline", "new"})
+    with blaming("requirements"):
+        return _mixes(service.run(jobs.proposals, sent.trials, sent, options))
 
 
-@router.put("/settings", response_model=schemas.Judging)
-def put_settings(service: Served, sent: schemas.Judging) -> Any:
-    """Change how batches are judged. The standard and the producer stay unless they are sent."""
-    current = get_settings(service).model_dump(include={"standard", "producer"})
-    sent = schemas.Judging(**current | sent.model_dump(exclude_unset=True))
-    actions.judge_by(service, sent)
-    return sent
+@router.get("/review", response_model=replies.Mixes)
+def review_mixes(service: Served, asked: Annotated[ReviewRequest, Query()]) -> Any:
+    """For each plant and mix in use: today's margin, the recipe to batch, and what it saves."""
+    with blaming("requirements"):
+        return _mixes(service.run(_review, asked.model_dump(exclude_none=True)))
+
+
+def _review(path: Path, asked: dict[str, Any]) -> Any:
+    now, unclassed = jobs.Snapshot.of(path), {"strength_class": None}
+    options: Any = now.judging | (unclassed if "required_mpa" in asked else {}) | asked
+    return review(now.register, materials=now.materials, **options)
+
+
+def _mixes(found: Any) -> dict[str, Any]:
+    return {"mixes": to_records(found.table), "materials": found.materials, "notes": found.notes}

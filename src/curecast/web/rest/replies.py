@@ -1,48 +1,26 @@
-"""What the API answers."""
-
-from __future__ import annotations
+"""What the API answers. The reply for a stored record is derived from that record or its table."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
 
-from fastapi import Depends, Path, Query
-from pydantic import BaseModel, BeforeValidator, ConfigDict, create_model
+from fastapi import Depends, Query
+from pydantic import BaseModel, BeforeValidator, create_model
 from sqlalchemy import Connection, Select, Table
 
+from curecast.web import schemas
 from curecast.web.importing.merging import Difference, Question
 from curecast.web.refusals import worded_for_api
 from curecast.web.schemas import MAX_AT_ONCE, Day, Text
 from curecast.web.store import batches, tables
-from curecast.web.store.records import Correction, Specimen
+from curecast.web.store.records import Specimen
 
+Id = schemas.Id
 T = TypeVar("T")
-
-Id = Annotated[int, Path(ge=1, le=2**62)]
-Reason = Annotated[Text, Query(description="Why, for the history.")]
+Worded = Annotated[str, BeforeValidator(worded_for_api)]
 
 
-class Reply(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-def _shaped_like(record: Any, name: str, doc: str, *omitted: str, **fields: Any) -> Any:
-    """A reply with these fields, and those of one of the store's records or tables."""
-    if isinstance(record, Table):
-        kinds: dict[str, Any] = {column.name: column.type.python_type for column in record.c}
-        kinds |= {column.name: kinds[column.name] | None for column in record.c if column.nullable}
-    else:
-        kinds = get_type_hints(record)
-    declared: Any = {f: (kind, ...) for f, kind in (kinds | fields).items() if f not in omitted}
-    return create_model(name, __base__=Reply, __doc__=doc, **declared)
-
-
-class FieldError(Reply):
-    field: str
-    reason: str
-
-
-class Refused(Reply):
-    errors: list[FieldError]
+class Reply(BaseModel, use_attribute_docstrings=True):
+    pass
 
 
 class Page(Reply, Generic[T]):
@@ -62,8 +40,8 @@ class Window(NamedTuple):
         return {"items": items, "total": total, **self._asdict()}
 
     def rows(self, connection: Connection, query: Select[Any]) -> dict[str, Any]:
-        rows = connection.execute(query.limit(self.limit).offset(self.offset)).mappings()
-        return self.page([dict(row) for row in rows], batches.count(connection, query))
+        rows = connection.execute(query.limit(self.limit).offset(self.offset))
+        return self.page([row._asdict() for row in rows], batches.count(connection, query))
 
 
 async def _window(
@@ -81,12 +59,36 @@ async def _chosen(
     start: Annotated[Day | None, Query(description="The first cast date.")] = None,
     end: Day | None = None,
 ) -> Select[Any]:
-    period = {"start": str(start or ""), "end": str(end or "")}
-    return batches.matching(q, source=source, mix_code=mix_code, client=client, **period)
+    return batches.matching(
+        q, start=start, end=end, source=source, mix_code=mix_code, client=client
+    )
 
 
 Paged = Annotated[Window, Depends(_window)]
 Chosen = Annotated[Select[Any], Depends(_chosen)]
+
+
+def _reply(name: str, record: Any = None, *omitted: str, **kinds: Any) -> Any:
+    """A reply with these fields, and those of one of the store's records or tables."""
+    if isinstance(record, Table):
+        kinds |= {
+            c.name: c.type.python_type | None if c.nullable else c.type.python_type
+            for c in record.c
+        }
+    elif record:
+        kinds |= get_type_hints(record)
+    fields: Any = {field: (kind, ...) for field, kind in kinds.items() if field not in omitted}
+    return create_model(name, __base__=Reply, **fields)
+
+
+FieldError: Any = _reply("FieldError", field=str, reason=str)
+Refused: Any = _reply("Refused", errors=list[FieldError])
+StoredSpecimen: Any = _reply("Specimen", Specimen, batch=str)
+Correction: Any = _reply("Correction", batches.Correction, "batch_id")
+Change: Any = _reply("Change", tables.changes, "touched")
+Import: Any = _reply("Import", tables.imports, "digest", "headers", "fields", undone=bool | None)
+ModelInfo: Any = _reply("ModelInfo", tables.models, notes=list[Worded])
+Mixes: Any = _reply("Mixes", mixes=list[dict[str, Any]], materials=list[str], notes=list[Worded])
 
 
 class ForecastRow(Reply):
@@ -108,7 +110,7 @@ class ForecastRow(Reply):
     p_meets: float | None
     p_individual_fail: float | None
     advice: str
-    reason: Annotated[str, BeforeValidator(worded_for_api)]
+    reason: Worded
     next_test_days: float | None
     p_meets_56: float | None = None
     """With `p_meets_90`, the chance that a batch that has failed passes at that age."""
@@ -122,44 +124,29 @@ class PastForecast(ForecastRow):
     model_fitted_at: str
 
 
-StoredSpecimen = _shaped_like(Specimen, "StoredSpecimen", "No `import_id` if typed.", batch=str)
-StoredCorrection = _shaped_like(Correction, "StoredCorrection", "One value replaced.", "batch_id")
-RecordedChange = _shaped_like(
-    tables.changes, "Change", "If `fixed`, it cannot be undone.", "touched"
-)
-ModelInfo = _shaped_like(tables.models, "ModelInfo", "What it learned from.", notes=list[str])
-
-
-class StoredBatch(Reply):
+class StoredBatch(Reply, extra="allow"):
     """Also holds whichever fields of `NewBatch` are known."""
-
-    model_config = ConfigDict(extra="allow")
 
     batch: str
     recipe: dict[str, float | None]
     covariates: dict[str, float | None]
-    specimens: list[StoredSpecimen]  # type: ignore[valid-type]
+    specimens: list[StoredSpecimen]
     flag: str
     """What an import left for someone to check."""
 
 
 class BatchRecord(StoredBatch):
     forecasts: list[PastForecast]
-    corrections: list[StoredCorrection]  # type: ignore[valid-type]
+    corrections: list[Correction]
 
 
-class DueTest(Reply):
-    """Also holds the batch's mix code, plant, place and cast date, where the register has them."""
-
-    model_config = ConfigDict(extra="allow")
+class DueTest(Reply, extra="allow"):
+    """Also holds the other columns of `curecast due`."""
 
     batch: str
     age_days: float
     due_date: str
     days_late: int
-    specimens: int
-    specimen: str
-    status: str
 
 
 class Written(Reply):
@@ -170,44 +157,28 @@ class Written(Reply):
     """At the specified age. Null until there is a model."""
 
 
-class Import(Reply):
-    id: int
-    file_name: str
-    options: dict[str, Any]
-    counts: dict[str, int]
-    created_at: str
-    confirmed_at: str | None
-    """Null for a draft, which has changed nothing yet."""
-    undone: bool | None
-
-
 class ImportPreview(Import):
-    problems: list[str] = []
+    """A draft has no `confirmed_at`, and has changed nothing yet."""
+
+    problems: Sequence[Worded] = ()
     """What must be settled before it can be confirmed."""
-    notes: list[str] = []
-    columns: list[dict[str, Any]] = []
+    notes: Sequence[Worded] = ()
+    columns: Sequence[dict[str, Any]] = ()
     """Each one's `header`, the `name` and `unit` that it is read as, and how it is `treated_as`."""
     version_of: str = ""
     """The file that this is a new version of, and so may correct. Otherwise it only adds."""
-    questions: list[Question] = []
+    questions: Sequence[Question] = ()
     """The first 1,000. Where one has no answer, both are kept and the batch is flagged."""
-    changes: list[Difference] = []
+    changes: Sequence[Difference] = ()
     """The first 1,000, corrections first. `counts` covers them all."""
-
-
-class Mixes(Reply):
-    mixes: list[dict[str, Any]]
-    """The columns of `curecast design`, `curecast suggest` or `curecast review`."""
-    materials: list[str]
-    notes: list[str]
 
 
 class Status(Reply):
     version: str
     revision: int
     """Rises with every change."""
-    model: ModelInfo | None  # type: ignore[valid-type]
+    model: ModelInfo | None
     refitting: bool
     """Whether a refit is running or due."""
-    problem: str
+    problem: Worded
     """Why the last refit failed, if it did."""

@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from pydantic_core import from_json
+from sqlalchemy import Connection
 
-from curecast.web.store import changes
+from curecast.web.schemas import Settings
+from curecast.web.store import changes, tables
 from curecast.web.store.database import as_json
-from curecast.web.store.tables import catalogue
 
-INPUT, SETTINGS = "input", "settings"
-"""The store's own kinds. The pages have others."""
-
-_OF_KIND = select(catalogue).filter_by(kind=bindparam("kind")).order_by(catalogue.c.id)
-_NAMED = _OF_KIND.filter_by(name=bindparam("name"))
+SETTINGS = "settings"
+_OF_KIND = "SELECT id, name, removed, content FROM catalogue WHERE kind = ? ORDER BY id"
+_NAMED = "SELECT id, removed, content FROM catalogue WHERE kind = ? AND name = ? ORDER BY id DESC"
 
 
 def load(connection: Connection, kind: str) -> dict[str, dict[str, Any]]:
     """The entries of one kind by name, in the order in which they were added."""
-    latest = {row.name: row for row in connection.execute(_OF_KIND, {"kind": kind})}
-    return {name: row.content for name, row in latest.items() if not row.removed}
+    latest = {row.name: row for row in connection.exec_driver_sql(_OF_KIND, (kind,)).all()}
+    return {name: from_json(row.content) for name, row in latest.items() if not row.removed}
 
 
 def get(connection: Connection, kind: str, name: str) -> dict[str, Any] | None:
-    rows = connection.execute(_NAMED, {"kind": kind, "name": name}).all()
-    return rows[-1].content if rows and not rows[-1].removed else None
+    row = connection.exec_driver_sql(_NAMED, (kind, name)).first()
+    return from_json(row.content) if row and not row.removed else None
 
 
-def save(connection: Connection, kind: str, name: str, content: Mapping[str, Any] | None) -> bool:
-    """Add or replace an entry, or with None remove it, and say whether that changed anything."""
-    row: dict[str, Any] = {"removed": content is None}
-    if content is not None:
-        row["content"] = json.loads(as_json(dict(content)))
-    if stored := connection.execute(_NAMED, {"kind": kind, "name": name}).all():
-        return bool(changes.update(connection, catalogue, {stored[-1].id: row}))
-    new = [] if content is None else [row | {"kind": kind, "name": name}]
-    return bool(changes.add(connection, catalogue, new))
+def save(connection: Connection, kind: str, name: str, content: Mapping[str, Any] | None) -> None:
+    """Add or replace an entry, or with None remove it."""
+    row = {"removed": False, "content": from_json(as_json(content))}
+    if id := connection.exec_driver_sql(_NAMED, (kind, name)).scalar():
+        changes.update(
+            connection, tables.catalogue, {id: {"removed": True} if content is None else row}
+        )
+    elif content is not None:
+        changes.add(connection, tables.catalogue, [row | {"kind": kind, "name": name}])
+
+
+def settings(connection: Connection) -> Settings:
+    return Settings.model_construct(**get(connection, SETTINGS, "") or {})
+
+
+def choose(connection: Connection, **chosen: Any) -> None:
+    """Change these settings, and no others."""
+    new = settings(connection).model_copy(update=chosen)
+    save(connection, SETTINGS, "", new.model_dump(exclude_defaults=True))

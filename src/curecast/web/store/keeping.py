@@ -2,85 +2,67 @@
 
 from __future__ import annotations
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from curecast.web.refusals import Conflict, NotFound, Refusal
 from curecast.web.store import batches, changes, tables
 from curecast.web.store.database import Database
-from curecast.web.store.records import COVARIATE
+from curecast.web.store.records import Batch
 
-REMOVED = (
-    select(tables.batches.c.id)
-    .where(tables.batches.c.removed)
-    .order_by(tables.batches.c.revision.desc())
-)
-"""The ids of the batches that were removed or merged, the last to go first."""
-FLAGGED = batches.matching().where(tables.batches.c.flag != "")
+ACTIONS = {
+    "remove": "Removed {}",
+    "restore": "Restored {}",
+    "rename": "Renamed {} to {}",
+    "merge": "Merged {} into {}",
+    "dismiss_flag": "Checked {} for duplicates",
+}
 
 
-def remove(database: Database, name: str, reason: str = "") -> None:
-    """Take a batch out of every list, model and document. A file does not bring it back."""
-    with database.writing(f"Removed {name}", reason) as connection:
-        batch = batches.get(connection, name)
-        batch.removed = True
+def keep(database: Database, action: str, name: str, other: str = "", reason: str = "") -> None:
+    """Do one of the `ACTIONS`. `other` is the new name, or that of the batch to merge into."""
+    with database.writing(ACTIONS[action].format(name, other), reason) as connection:
+        batch = (_last_removed if action == "restore" else batches.get)(connection, name)
+        if action == "merge":
+            _merge(connection, batch, batches.get(connection, other))
+        batch.name = other if action == "rename" else name
+        batch.flag = "" if action == "dismiss_flag" else batch.flag
+        batch.removed = action in ("remove", "merge")
+        if (namesake := batches.find(connection, batch.name)) and namesake.id != batch.id:
+            remedy = "Rename it, or merge the two."
+            raise Conflict("name", f"There is already a batch '{batch.name}'. {remedy}")
         batches.save(connection, [batch])
 
 
-def restore(database: Database, name: str, reason: str = "") -> None:
-    """Bring back the batch of this name that was removed last."""
-    with database.writing(f"Restored {name}", reason) as connection:
-        last = REMOVED.filter_by(name=name, merged_into=None).limit(1)
-        if not (found := batches.load(connection, last, removed_too=True)):
-            raise NotFound("batch", f"No batch '{name}' has been removed.")
-        _require_free(connection, name)
-        found[0].removed = False
-        batches.save(connection, found)
+def _last_removed(connection: Connection, name: str) -> Batch:
+    last = batches.REMOVED.filter_by(name=name, merged_into=None).limit(1)
+    if found := batches.load(connection, last, removed_too=True):
+        return found[0]
+    raise NotFound("batch", f"No batch '{name}' has been removed.")
 
 
-def rename(database: Database, name: str, new_name: str, reason: str = "") -> None:
-    """A file that still has the old name finds the batch by it."""
-    with database.writing(f"Renamed {name} to {new_name}", reason) as connection:
-        batch = batches.get(connection, name)
-        if new_name != name:
-            _require_free(connection, new_name)
-            batch.name = new_name
-            batches.save(connection, [batch])
-
-
-def merge(database: Database, name: str, into: str, reason: str = "") -> None:
-    """Give the other batch the specimens and details that it lacks, and remove this one."""
-    if name == into:
+def _merge(connection: Connection, batch: Batch, into: Batch) -> None:
+    """Give `into` the specimens and details that it lacks, and the other's corrections."""
+    if batch.id == into.id:
         raise Refusal("into", "Name another batch to merge this one into.")
-    with database.writing(f"Merged {name} into {into}", reason) as connection:
-        batch, other = batches.get(connection, name), batches.get(connection, into)
-        materials = {n for n, role in batches.inputs(connection).items() if role != COVARIATE}
-        # Half of one recipe and half of another would be neither.
-        closed = materials if any(map(other.facts.get, materials)) else set()
-        known = {fact: value for fact, value in other.facts.items() if value is not None}
-        other.facts |= {k: v for k, v in batch.facts.items() if k not in {*closed, *known, "trial"}}
-        first = batches.first_values(connection, batch, other)
-        twins = other.twins(batch.specimens, first)
-        for specimen, twin in zip(batch.specimens, twins, strict=True):
-            if twin is None:
-                other.specimens.append(specimen)
-            else:
-                corrected = {name: getattr(specimen, name) for name in first.get(specimen.id, ())}
-                other.specimens[other.specimens.index(twin)] = twin._replace(**corrected)
-        # What was counted once must outlast the undoing of the other batch's import.
-        changes.vouch(connection, tables.specimens, [s.id for s in twins if s and s.id])
-        changes.vouch(connection, tables.batches, [other.id])
-        other.flag = ""
-        batch.specimens, batch.removed, batch.merged_into = [], True, other.id
-        batches.save(connection, [batch, other])
-
-
-def dismiss_flag(database: Database, name: str, reason: str = "") -> None:
-    with database.writing(f"Checked {name} for duplicates", reason) as connection:
-        batch = batches.get(connection, name)
-        batch.flag = ""
-        batches.save(connection, [batch])
-
-
-def _require_free(connection: Connection, name: str) -> None:
-    if batches.find(connection, name):
-        raise Conflict("name", f"There is already a batch '{name}'. Rename it, or merge the two.")
+    # Half of one recipe and half of another would be neither.
+    recipe = into.recipe(batches.inputs(connection))
+    closed = {"trial", *(recipe if any(recipe.values()) else ())}
+    into.facts |= {
+        k: x for k, x in batch.facts.items() if into.facts.get(k) is None and k not in closed
+    }
+    batches.recall(connection, [batch, into])
+    into.former |= batch.former
+    twins = into.twins(batch.specimens)
+    for specimen, twin in zip(batch.specimens, twins, strict=True):
+        if twin:
+            corrected = {
+                name: getattr(specimen, name) for name in batch.former.get(specimen.id, ())
+            }
+            into.specimens[into.specimens.index(twin)] = twin._replace(**corrected)
+        else:
+            into.specimens.append(specimen)
+    into.flag, batch.merged_into, batch.specimens = "", into.id, []
+    batches.save(connection, [into])
+    # What was counted once must outlast the undoing of the other batch's import.
+    changes.vouch(connection, tables.specimens, {twin.id for twin in twins if twin})
+    changes.vouch(connection, tables.batches, [into.id])

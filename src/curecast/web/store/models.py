@@ -5,70 +5,51 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, select
 
 from curecast import __version__
-from curecast.web.store.database import now
+from curecast.web.store.database import as_json, now
 from curecast.web.store.records import Batch
 from curecast.web.store.tables import forecasts, model_files, models
 
-_LATEST = select(models).order_by(models.c.id.desc()).limit(1)
-_RECORDED = select(forecasts.c.model_id).filter_by(
-    batch_id=bindparam("id"), revision=bindparam("revision")
-)
-_RECORD = insert(forecasts).on_conflict_do_nothing()
-
 
 def latest(connection: Connection) -> dict[str, Any] | None:
-    row = connection.execute(_LATEST).mappings().first()
-    return dict(row) if row else None
+    row = connection.exec_driver_sql("SELECT * FROM models ORDER BY id DESC LIMIT 1").first()
+    return row._asdict() if row else None
 
 
 def files(connection: Connection, model_id: int) -> dict[str, bytes]:
     """The model's files by target. Only the latest model has any."""
-    rows = connection.execute(select(model_files).where(model_files.c.model_id == model_id))
+    rows = connection.execute(select(model_files).filter_by(model_id=model_id))
     return {row.target: row.content for row in rows}
 
 
-def add(
-    connection: Connection, trained_on: Mapping[str, int], contents: Mapping[str, bytes]
-) -> dict[str, Any]:
-    """Store a model of so many `batches` and `results`, as of a `revision`."""
-    row = {**trained_on, "written_by": f"curecast {__version__}", "fitted_at": now()}
-    id = connection.execute(models.insert().values(row)).lastrowid
+def add(connection: Connection, learned: Mapping[str, int], files: Mapping[str, bytes]) -> None:
+    """Store a model that `learned` from so many `batches` and `results`, as of a `revision`."""
+    row = {**learned, "written_by": f"curecast {__version__}", "fitted_at": now()}
+    id = connection.execute(models.insert(), row).lastrowid
     connection.execute(model_files.delete())
-    connection.execute(
-        model_files.insert(),
-        [{"model_id": id, "target": name, "content": data} for name, data in contents.items()],
-    )
-    return {"id": id, **row}
+    connection.execute(model_files.insert().values([(id, *file) for file in files.items()]))
 
 
 def record(connection: Connection, made: Iterable[tuple[Batch, Mapping[str, Any]]]) -> None:
     """Keep these forecasts, unless the batch already has one from when the same was known."""
-    rows = [
-        {"batch_id": b.id, "revision": b.revision, "model_id": row["model"], "figures": row}
-        for b, row in made
-    ]
-    if rows:
-        connection.execute(_RECORD.values(made_at=now()), rows)
+    if rows := [(b.id, b.revision, row["model"], as_json(row), now()) for b, row in made]:
+        connection.exec_driver_sql("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def has_forecast(connection: Connection, batch: Batch) -> bool:
-    found = connection.execute(_RECORDED, {"id": batch.id, "revision": batch.revision})
-    return found.first() is not None
+    query = "SELECT 1 FROM forecasts WHERE batch_id = ? AND revision = ?"
+    return bool(connection.exec_driver_sql(query, (batch.id, batch.revision)).first())
 
 
 def history(connection: Connection, batch: Batch) -> list[dict[str, Any]]:
     """The batch's recorded forecasts, earliest first, each with what its model learned from."""
-    query = (
-        select(forecasts.c.figures, forecasts.c.made_at, models.c.results, models.c.fitted_at)
-        .join(models)
-        .where(forecasts.c.batch_id == batch.id)
-        .order_by(forecasts.c.revision)
-    )
+    query = select(*forecasts.c["figures", "made_at"], *models.c["results", "fitted_at"])
+    query = query.filter_by(batch_id=batch.id).join_from(forecasts, models)
     return [
         {**figures, "made_at": made_at, "model_results": results, "model_fitted_at": fitted_at}
-        for figures, made_at, results, fitted_at in connection.execute(query)
+        for figures, made_at, results, fitted_at in connection.execute(
+            query.order_by(forecasts.c.revision)
+        )
     ]

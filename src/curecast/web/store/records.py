@@ -1,4 +1,7 @@
-"""Batches as the store holds them, and their passage to and from a `Register`."""
+"""A `Batch` is one row of a `Register` with its specimens, under the register's own column names.
+
+The store, the importer and the REST API all hold batches in this one form.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +17,15 @@ from curecast.register.register import Register
 COVARIATE = "covariate"
 Inputs = Mapping[str, Any]
 """Each material's role, and `COVARIATE` for any other numeric input."""
+VALUES = (*RESULT, "specimen_id")
+"""What a file can say of a specimen."""
+MAX_SPECIMENS = 500
+"""Of one batch."""
 
 _ESSENTIAL = ("cement", "water")
-_SPECIMEN_TYPES = (float, float, object, object, bool, object)
 _NOT_FACTORS = (*IDENTITY, *PAPERWORK, *CONDITIONS, "specimen")
+_TYPES = {"cast_date": "datetime64[ns]", "trial": "bool", "void": "bool"}
+_TYPES |= dict.fromkeys(("batch", "specimen", "curing", "specimen_id"), "object")
 
 
 class Specimen(NamedTuple):
@@ -29,7 +37,7 @@ class Specimen(NamedTuple):
     curing: str = ""
     void: bool = False
     specimen_id: str = ""
-    id: int | None = None
+    id: int = 0
     import_id: int | None = None
 
 
@@ -38,7 +46,8 @@ class Batch:
     """`facts` holds the register's columns that are known, with dates as ISO text.
 
     A recipe has none of a material that it does not list. An amount that is unknown is None.
-    `flag` says what an import left for someone to check.
+    `flag` says what an import left for someone to check. `former`, which `batches.recall` fills,
+    has the values that were corrected by hand: by specimen id (None for the batch) and field.
     """
 
     name: str
@@ -50,53 +59,46 @@ class Batch:
     merged_into: int | None = None
     id: int = 0
     revision: int = 0
+    former: dict[int | None, dict[str, list[Any]]] = field(default_factory=dict)
 
     def copy(self) -> Batch:
         return replace(self, facts=dict(self.facts), specimens=list(self.specimens))
 
     def equals(self, other: Batch) -> bool:
         """Whether the same is known of both."""
-        ours, theirs = ([s[: len(RESULT)] for s in batch.specimens] for batch in (self, other))
+        ours, theirs = ([s[: len(VALUES)] for s in batch.specimens] for batch in (self, other))
         return (self.name, self.facts, ours) == (other.name, other.facts, theirs)
-
-    def twins(
-        self, specimens: Sequence[Specimen], first: Mapping[int | None, Mapping[str, Any]]
-    ) -> list[Specimen | None]:
-        """For each of these, an equal one of its own. `first` has corrected values, by id."""
-
-        def forms(s: Specimen) -> set[tuple[Any, ...]]:
-            return {(*one[:2], one.curing) for one in (s, s._replace(**first.get(s.id, {})))}
-
-        own, found = list(self.specimens), []
-        for new in specimens:
-            equal = (s for s in own if len({s.specimen_id, new.specimen_id} - {""}) < 2)
-            found.append(twin := next((s for s in equal if forms(s) & forms(new)), None))
-            own = [s for s in own if s is not twin]
-        return found
 
     def recipe(self, inputs: Inputs) -> dict[str, float | None]:
         """The amount of every material in `inputs`."""
         materials = [name for name, role in inputs.items() if role != COVARIATE]
-        unlisted = 0.0 if any(self.facts.get(name) for name in materials) else None
-        return {
-            name: self.facts.get(name, None if name in _ESSENTIAL else unlisted)
-            for name in materials
-        }
+        unlisted = 0.0 if any(map(self.facts.get, materials)) else None
+        return {m: self.facts.get(m, None if m in _ESSENTIAL else unlisted) for m in materials}
 
+    def agrees(self, own: Specimen, other: Specimen, *names: str) -> bool:
+        """Whether two specimens have or had these values in common, and no two different IDs."""
 
-class Correction(NamedTuple):
-    """One value replaced by another: a batch's own, or that of the specimen with this id."""
+        def held(one: Specimen, name: str) -> set[Any]:
+            values = (getattr(one, name), *self.former.get(one.id, {}).get(name, ()))
+            return {comparable(value) or ("tank" if name == "curing" else 0) for value in values}
 
-    batch_id: int
-    specimen_id: int | None
-    field: str
-    old: Any
-    new: Any
-    reason: str = ""
-    import_id: int | None = None
-    made_at: str = ""
-    who: str = ""
-    change: int = 0
+        for name in (*names, "specimen_id"):
+            ours, theirs = getattr(own, name), getattr(other, name)
+            blank = theirs == "" or (ours == "" and name != "curing")
+            if ours != theirs and not blank and held(own, name).isdisjoint(held(other, name)):
+                return False
+        return True
+
+    def twins(self, others: Sequence[Specimen]) -> list[Specimen | None]:
+        """For each of these, one of its own that is the same result, if there is one left."""
+        left, found = list(self.specimens), []
+        for other in (s._replace(curing=s.curing or "tank") for s in others):
+            found.append(
+                twin := next((s for s in left if self.agrees(s, other, *RESULT[:4])), None)
+            )
+            if twin:
+                left.remove(twin)
+        return found
 
 
 def comparable(value: Any) -> Any:
@@ -110,49 +112,37 @@ def inputs_of(register: Register) -> dict[str, str]:
 
 def to_register(batches: Sequence[Batch], inputs: Inputs, units: str = "si") -> Register:
     materials = {name: role for name, role in inputs.items() if role != COVARIATE}
-    facts = [batch.facts | batch.recipe(materials) for batch in batches]
-    present = set(inputs).union(*facts)
+    rows = [{**batch.facts, **batch.recipe(materials), "batch": batch.name} for batch in batches]
+    present = {"batch", *inputs}.union(*rows)
     ordered = dict.fromkeys([*IDENTITY, *inputs, *CONDITIONS, *MEASUREMENTS, *sorted(present)])
-    columns = {"batch": np.array([batch.name for batch in batches], dtype=object)}
-    for name in ordered:
-        if name in present:
-            columns[name] = _column(name, [row.get(name) for row in facts])
+    columns = {n: _column(n, [row.get(n) for row in rows]) for n in ordered if n in present}
     crushed = [specimen for batch in batches for specimen in batch.specimens]
-    counts = np.array([len(batch.specimens) for batch in batches], dtype=int)
-    specimens = {"row": np.repeat(np.arange(len(batches)), counts)}
-    for place, (name, kind) in enumerate(zip(Specimen._fields, _SPECIMEN_TYPES, strict=False)):
-        specimens[name] = np.array([specimen[place] for specimen in crushed], dtype=kind)
-    if not specimens["specimen_id"].any():
-        del specimens["specimen_id"]
+    specimens = {"row": np.array([n for n, b in enumerate(batches) for _ in b.specimens], int)}
+    for place, name in enumerate(VALUES if any(s.specimen_id for s in crushed) else RESULT):
+        specimens[name] = np.array([s[place] for s in crushed], _TYPES.get(name, float))
     factors = tuple(n for n, v in columns.items() if v.dtype == object and n not in _NOT_FACTORS)
     covariates = tuple(name for name in inputs if name not in materials)
     return Register(columns, specimens, materials, covariates, factors=factors, units=units)
 
 
 def from_register(register: Register) -> list[Batch]:
-    table = register.batches
+    table, batches = register.batches, []
     if "cast_date" in table:
         table = table.assign(cast_date=table["cast_date"].dt.strftime("%Y-%m-%d"))
-    names = [name for name in table if name != "batch"]
-    plain = table[["batch", *names]].astype(object)
-    batches = []
-    for name, *values in plain.where(plain.notna(), None).to_numpy().tolist():
-        facts = {k: v for k, v in zip(names, values, strict=True) if v is not None and v != ""}
-        if any(facts.get(material) for material in register.materials):
+    names = list(table)
+    for values in table.astype(object).where(table.notna(), "").to_numpy().tolist():
+        facts = {name: value for name, value in zip(names, values, strict=True) if value != ""}
+        if any(map(facts.get, register.materials)):
             facts = dict.fromkeys(register.materials) | facts
-        batches.append(Batch(name, facts))
-    given = [name for name in ("row", *Specimen._fields) if name in register.specimens]
-    columns = (register.specimens[name].tolist() for name in given)
-    for row, *specimen in zip(*columns, strict=True):
+        batches.append(Batch(facts.pop("batch"), facts))
+    crushed = register.specimens.filter(["row", *VALUES])
+    for row, *specimen in zip(*(crushed[name].tolist() for name in crushed), strict=True):
         batches[row].specimens.append(Specimen(*specimen))
     return batches
 
 
 def _column(name: str, values: list[Any]) -> np.ndarray:
-    if name == "cast_date":
-        return np.array(values, dtype="datetime64[ns]")
-    if name == "trial":
-        return np.array(values, dtype=bool)
-    if any(isinstance(value, str) for value in values):
-        return np.array(["" if value is None else str(value) for value in values], dtype=object)
-    return np.array(values, dtype=float)
+    kind = _TYPES.get(name) or ("object" if str in set(map(type, values)) else "float")
+    return np.array(
+        ["" if v is None else str(v) for v in values] if kind == "object" else values, kind
+    )

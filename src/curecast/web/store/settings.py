@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection
 
@@ -33,9 +33,3 @@ def load(connection: Connection) -> Settings:
     known = {field.name for field in fields(Settings)}
     stored = catalogue.get(connection, catalogue.SETTINGS, "") or {}
     return Settings(**{name: value for name, value in stored.items() if name in known})
-
-
-def save(connection: Connection, chosen: Settings) -> None:
-    defaults = asdict(Settings())
-    given = {name: value for name, value in asdict(chosen).items() if value != defaults[name]}
-    catalogue.save(connection, catalogue.SETTINGS, "", given)
