@@ -1,42 +1,33 @@
 """The library's forecasts and due tests for the stored batches, remembered until they change."""
 
-from __future__ import annotations
-
 import datetime
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from math import nan
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import pandas as pd
 from sqlalchemy import Connection, Select
 
 from curecast.api.due import due
 from curecast.api.forecast import forecast
-from curecast.api.model import Model
 from curecast.errors import InputError
-from curecast.quality.advice import HARDENED, riskiest_first
-from curecast.quality.caution import CautiousForecaster
+from curecast.quality.advice import riskiest_first
 from curecast.quality.forecast import Forecast
 from curecast.quality.requirements import NO_SPECIMEN, NO_STRENGTH
-from curecast.quality.tolerance import FINE
-from curecast.register.pending import awaiting, dated
+from curecast.register.pending import dated
 from curecast.register.plans import testing_plans
 from curecast.register.register import Register
 from curecast.register.results import Ages
-from curecast.web.fitted import Fitted
+from curecast.web.jobs import Fitted, keywords
 from curecast.web.recipes import MIX
+from curecast.web.schemas import Settings
 from curecast.web.store import batches, catalogue, changes, tables
 from curecast.web.store.records import Batch, Inputs, to_register
-from curecast.web.store.settings import Settings
 
 LEVEL = 0.9
-JUDGING = ("strength_class", "specimen", "standard")
-"""The settings that are keywords of the library."""
-MAX_REMEMBERED = 100_000
 MAX_CHANGED = 0.01
 """When this share of the batches has changed, the whole register is read again."""
 _FIGURES = (
@@ -48,7 +39,6 @@ _BLANK = {"advice": "", "reason": NO_STRENGTH}
 
 Figures = dict[str, Any]
 """One row of a forecast's table, with None for a blank, and the id of the `model`."""
-Question = Callable[[Register], pd.DataFrame]
 Ids: TypeAlias = Select[Any] | None
 
 
@@ -61,12 +51,6 @@ def named(names: Iterable[str], among: Ids = None) -> Select[Any]:
 def _chosen(connection: Connection, names: list[str], among: Ids) -> set[str]:
     """Those of `names` that are `among` these batches. One renamed or removed is not."""
     return set(connection.scalars(named(names, among).with_only_columns(tables.batches.c.name)))
-
-
-@lru_cache(maxsize=1)
-def judge_of(model: Model) -> CautiousForecaster:
-    """What the library's advice rests on, with each plant's state and each mix's usual results."""
-    return cast(CautiousForecaster, forecast(None, to_register([], {}), model=model).forecaster)
 
 
 @dataclass(frozen=True)
@@ -82,13 +66,13 @@ class Adviser:
         given = self.settings
         judged = given.strength_class or register.labels("strength_class").any()
         options |= {"model": self.fitted.strength, "risk": given.risk if judged else None}
-        options |= {name: getattr(given, name) or None for name in JUDGING}
+        options |= keywords(given)
         try:
             return forecast(*((register,) if open_only else (None, register)), **options)
         except InputError as error:
             if NO_SPECIMEN not in error.problems or not given.strength_class:
                 raise
-        unclassed = replace(self, settings=replace(given, strength_class=""))
+        unclassed = replace(self, settings=given.model_copy(update={"strength_class": ""}))
         return unclassed.ask(register, open_only=open_only, **options)
 
     def figures(self, table: pd.DataFrame) -> list[Figures]:
@@ -118,25 +102,13 @@ class Board:
     """
 
     def __init__(self) -> None:
-        self._known: tuple[Adviser | None, dict[int, tuple[Batch, Figures]]] = (None, {})
-        self._revision, self._inputs = 0, dict[str, str]()
-        self._whole, self._changed = to_register([], {}), dict[int, Batch]()
+        self._whole, self._changed = to_register([], {}), list[Batch]()
+        self._read_at, self._revision, self._inputs = 0, 0, dict[str, str]()
         self._today: pd.Timestamp | None = None
         self._habits: dict[str, Any] = {}
         self._tables: dict[str, tuple[Any, int, pd.DataFrame]] = {}
         self._pours: tuple[Any, list[Figures]] = (None, [])
         self._lock = threading.RLock()
-
-    def figures(self, adviser: Adviser, chosen: Sequence[Batch]) -> list[Figures]:
-        """Each batch's forecast at its specified age."""
-        made_by, known = self._known
-        if made_by != adviser or len(known) > MAX_REMEMBERED:
-            self._known = _, known = adviser, {}
-        held = {b: entry[1] for b in chosen if (entry := known.get(b.id)) and entry[0].equals(b)}
-        missing = [batch for batch in chosen if batch not in held]
-        for batch, figures in zip(missing, adviser.forecast(missing), strict=True):
-            held[batch], known[batch.id] = figures, (batch.copy(), figures)
-        return [held[batch] for batch in chosen]
 
     def pours(self, connection: Connection, adviser: Adviser, among: Ids = None) -> list[Figures]:
         """Every open batch, or those `among` some, riskiest first."""
@@ -146,9 +118,7 @@ class Board:
 
         with self._lock:
             self._catch_up(connection)
-            self._advance(connection, adviser, ask)
-            table = self._table("pours", (adviser, self._today), ask)
-            if self._pours[0] is not table:
+            if (table := self._table("pours", (adviser, self._today), ask)) is not self._pours[0]:
                 self._pours = table, adviser.figures(table.iloc[riskiest_first(table)])
             pours = self._pours[1]
         chosen = _chosen(connection, [pour["batch"] for pour in pours], among)
@@ -176,42 +146,25 @@ class Board:
 
     def _catch_up(self, connection: Connection) -> None:
         """Read the batches that have changed or, if those are many, the whole register."""
-        revision, inputs = batches.revision(connection), batches.inputs(connection)
-        if revision <= self._revision:
+        if (revision := batches.revision(connection)) <= self._revision:
             return
-        ids, size = batches.changed_since(self._revision), len(self._whole)
-        gone = size - batches.count(connection, batches.matching())
-        moved = len(self._changed) + batches.count(connection, ids) + max(gone, 0)
-        if moved > size * MAX_CHANGED or inputs != self._inputs:
-            self._whole, self._changed, self._tables = batches.register(connection), {}, {}
-            self._habits = testing_plans(self._whole)
+        ids, inputs = batches.changed_since(self._read_at), batches.inputs(connection)
+        gone = len(self._whole) - batches.count(connection, batches.matching())
+        moved = batches.count(connection, ids) + max(gone, 0)
+        if moved > len(self._whole) * MAX_CHANGED or inputs != self._inputs:
+            self._whole, self._changed, self._tables = batches.register(connection), [], {}
+            self._habits, self._read_at = testing_plans(self._whole), revision
         else:
-            live = _chosen(connection, [batch.name for batch in self._changed.values()], None)
-            self._changed = {id: b for id, b in self._changed.items() if b.name in live}
-            self._changed |= {batch.id: batch for batch in batches.load(connection, ids)}
-        self._today = dated(self._whole, to_register([*self._changed.values()], inputs))[0]
+            self._changed = batches.load(connection, ids)
+        self._today = dated(self._whole, to_register(self._changed, inputs))[0]
         self._revision, self._inputs = revision, inputs
 
-    def _advance(self, connection: Connection, adviser: Adviser, ask: Question) -> None:
-        """Move the pours on to a later day, which alters none that is on track and not overdue."""
-        (made_by, day), revision, table = self._tables.get("pours", ((None, None), 0, None))
-        if table is None or made_by != adviser or not (day and self._today and day < self._today):
-            return
-        overdue = self._whole.labels("batch")[awaiting(self._whole, self._today)[1]]
-        late = {*overdue, *(batch.name for batch in self._changed.values())}
-        calm = table.reindex(columns=["advice"], fill_value="")["advice"].isin([HARDENED[FINE], ""])
-        waiting = (table["status"] == "pending") & ~table["batch"].isin(late)
-        kept = calm & (waiting | (table["status"] == "overdue"))
-        again = to_register(batches.load(connection, named(table["batch"][~kept])), self._inputs)
-        table = pd.concat([table[kept], ask(again)])
-        self._tables["pours"] = (adviser, self._today), revision, table
-
-    def _table(self, name: str, state: Any, ask: Question) -> pd.DataFrame:
+    def _table(self, name: str, state: Any, ask: Callable[..., Any]) -> pd.DataFrame:
         """`ask`'s table for the register as it is now. Only a new `state` asks about all of it."""
         if name not in self._tables or self._tables[name][0] != state:
             self._tables[name] = state, 0, ask(self._whole)
         _, revision, table = self._tables[name]
-        if new := [batch for batch in self._changed.values() if batch.revision > revision]:
+        if new := [batch for batch in self._changed if batch.revision > revision]:
             others = table[~table["batch"].isin([batch.name for batch in new])]
             table = pd.concat([others, ask(to_register(new, self._inputs))])
             self._tables[name] = state, self._revision, table

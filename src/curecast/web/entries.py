@@ -12,13 +12,14 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from curecast.api.forecast import judge_of
 from curecast.errors import InputError
 from curecast.notes import Note
 from curecast.quality.outliers import too_strong
 from curecast.register.columns import MEASUREMENTS, RESULT
 from curecast.register.grades import find_grade
 from curecast.web import recipes, schemas
-from curecast.web.board import Figures, judge_of
+from curecast.web.board import Figures
 from curecast.web.refusals import Conflict, NotFound, Refusal
 from curecast.web.service import Service
 from curecast.web.store import batches, catalogue, changes, models, tables
@@ -31,7 +32,6 @@ from curecast.web.store.records import (
     to_register,
 )
 
-roles_of = schemas.roles_of
 MAX_DAYS_AHEAD = 21
 """A pour may be entered this long before it is cast. A slip of the month or year is further."""
 

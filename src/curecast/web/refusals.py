@@ -1,14 +1,16 @@
 """Input that the server turns down, with the field at fault and the HTTP status."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from starlette.responses import Response
+
 from curecast.errors import InputError
 from curecast.notes import Option, worded
+
+MAX_PROBLEMS = 50
 
 
 class Refusal(InputError):
@@ -40,6 +42,12 @@ def blaming(field: str) -> Iterator[None]:
         raise
     except InputError as error:
         raise Refusal(field, *error.problems) from error
+
+
+def refusal(status: int, problems: list[tuple[str, str]], headers: Any = None) -> Response:
+    """Fields and reasons as JSON. That is ASCII, as UTF-8 cannot spell all that JSON may send."""
+    errors = [{"field": field, "reason": reason} for field, reason in problems[:MAX_PROBLEMS]]
+    return Response(json.dumps({"errors": errors}), status, headers, "application/json")
 
 
 def field_and_reason(error: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,41 +1,40 @@
 """What every request passes first: its Host, its Origin, the token and the size of its body."""
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 import ipaddress
-from urllib.parse import unquote, urlsplit
+import re
+from urllib.parse import unquote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from curecast.errors import InputError
+from curecast.web.refusals import refusal
 from curecast.web.store.changes import WHO
 
-MAX_UPLOAD_BYTES = 64 * 2**20
-MAX_BACKUP_BYTES = 1024 * 2**20
-MAX_BODY_BYTES = 2**20
-SHORTEST_TOKEN = 16
+MAX_BODY_BYTES, MAX_UPLOAD_BYTES, MAX_BACKUP_BYTES = 2**20, 64 * 2**20, 1024 * 2**20
+MIN_TOKEN = 16
 SESSION_COOKIE = "curecast_session"
 WHO_COOKIE, WHO_HEADER = "curecast_name", "Curecast-Name"
 
 _UPLOAD_PATHS, _RESTORE_PATHS = ("/api/imports", "/import"), ("/api/restore", "/history/restore")
 _OPEN_PATHS = ("/sign-in", "/static/app.css", "/static/icon.svg")
+_TOO_LARGE = "This request is too large. The limit is {} MB."
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_HEADERS = {
-    b"content-security-policy": _POLICY.encode(),
-    b"x-content-type-options": b"nosniff",
-    b"referrer-policy": b"same-origin",
-    b"cross-origin-resource-policy": b"same-origin",
-    b"cross-origin-opener-policy": b"same-origin",
-    b"cache-control": b"no-store",
-}
+_HEADERS = [
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
 
 
 def is_loopback(host: str) -> bool:
@@ -50,12 +49,10 @@ def check_exposure(host: str, token: str | None) -> None:
     if token is None and not is_loopback(host):
         raise InputError(
             f"Other computers could reach '{host}', so it needs a token. Set CURECAST_TOKEN to a "
-            f"secret of {SHORTEST_TOKEN} characters or more, or leave out --host."
+            f"secret of {MIN_TOKEN} characters or more, or leave out --host."
         )
-    if token is not None and (len(token) < SHORTEST_TOKEN or not _fits_a_header(token)):
-        raise InputError(
-            f"The token needs {SHORTEST_TOKEN} characters or more: ASCII, with no spaces."
-        )
+    if token is not None and not re.fullmatch(f"[!-~]{{{MIN_TOKEN},}}", token):
+        raise InputError(f"The token needs {MIN_TOKEN} characters or more: ASCII, with no spaces.")
 
 
 def same_secret(given: str, expected: str) -> bool:
@@ -69,6 +66,11 @@ def session_for(token: str) -> str:
     return hmac.new(token.encode(), b"curecast session", "sha256").hexdigest()
 
 
+def is_navigation(request: Request) -> bool:
+    whole = request.headers.get("sec-fetch-dest", "document") == "document"
+    return request.method == "GET" and whole and "text/html" in request.headers.get("accept", "")
+
+
 class Guard:
     """ASGI middleware. Without a token, only requests addressed to loopback are answered."""
 
@@ -77,51 +79,47 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            await self.app(scope, receive, send)
-            return
+            return await self.app(scope, receive, send)
         limit = MAX_UPLOAD_BYTES if scope["path"] in _UPLOAD_PATHS else MAX_BODY_BYTES
         limit = MAX_BACKUP_BYTES if scope["path"] in _RESTORE_PATHS else limit
-        received = 0
+        request, received = Request(scope), 0
 
         async def limited() -> Message:
             nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
+            received += len((message := await receive()).get("body", b""))
             if received > limit:
-                raise HTTPException(413, _too_large(limit))
+                raise HTTPException(413, _TOO_LARGE.format(limit >> 20))
             return message
 
         async def hardened(message: Message) -> None:
             if message["type"] == "http.response.start":
-                own = list(message["headers"])
-                taken = {name for name, _ in own}
-                message["headers"] = own + [h for h in _HEADERS.items() if h[0] not in taken]
+                own = dict(message["headers"])
+                message["headers"] = message["headers"] + [h for h in _HEADERS if h[0] not in own]
             await send(message)
 
-        request = Request(scope)
         name = request.headers.get(WHO_HEADER) or request.cookies.get(WHO_COOKIE, "")
         WHO.set("".join(filter(str.isprintable, unquote(name))).strip()[:80])
-        refusal = self._refusal(request, limit)
-        await (refusal or self.app)(scope, limited, hardened)
+        await (_refused(request, self.token, limit) or self.app)(scope, limited, hardened)
 
-    def _refusal(self, request: Request, limit: int) -> Response | None:
-        headers, path = request.headers, request.scope["path"]
-        host = headers.get("host", "").lower()
-        # A page elsewhere can point a name of its own at 127.0.0.1, but cannot forge the Host.
-        if self.token is None and not is_loopback(_host_name(host)):
-            return _refuse(400, "Host", "Address this server as localhost or 127.0.0.1.")
-        if _from_elsewhere(request, host):
-            return _refuse(403, "Origin", "Requests from other web pages are not accepted.")
-        if self.token and path not in _OPEN_PATHS and not _authorised(request, self.token):
-            if is_navigation(request):
-                return RedirectResponse("/sign-in", 303)
-            response = _refuse(401, "Authorization", "Sign in, or send: Bearer YOUR_TOKEN")
-            response.headers["WWW-Authenticate"] = "Bearer"
-            return response
-        length = headers.get("content-length", "0")
-        if not length.isdecimal() or len(length) > 18 or int(length) > limit:
-            return _refuse(413, "body", _too_large(limit))
-        return None
+
+def _refused(request: Request, token: str | None, limit: int) -> Response | None:
+    host = request.headers.get("host", "").lower()
+    # A page elsewhere can point a name of its own at 127.0.0.1, but cannot forge the Host.
+    if token is None and not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+        return refusal(400, [("Host", "Address this server as localhost or 127.0.0.1.")])
+    if _from_elsewhere(request, host):
+        return refusal(403, [("Origin", "Requests from other web pages are not accepted.")])
+    if token and request.scope["path"] not in _OPEN_PATHS and not _authorised(request, token):
+        if is_navigation(request):
+            return RedirectResponse("/sign-in", 303)
+        problem = ("Authorization", "Sign in, or send: Bearer YOUR_TOKEN")
+        return refusal(401, [problem], {"WWW-Authenticate": "Bearer"})
+    if (
+        not (length := request.headers.get("content-length", "0")).isdecimal()
+        or float(length) > limit
+    ):
+        return refusal(413, [("body", _TOO_LARGE.format(limit >> 20))])
+    return None
 
 
 def _from_elsewhere(request: Request, host: str) -> bool:
@@ -132,36 +130,8 @@ def _from_elsewhere(request: Request, host: str) -> bool:
     return site not in ("none", "same-origin") and not is_navigation(request)
 
 
-def is_navigation(request: Request) -> bool:
-    return (
-        request.method == "GET"
-        and request.headers.get("sec-fetch-dest", "document") == "document"
-        and "text/html" in request.headers.get("accept", "")
-    )
-
-
 def _authorised(request: Request, token: str) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return same_secret(given.strip(), token)
     return same_secret(request.cookies.get(SESSION_COOKIE, ""), session_for(token))
-
-
-def _host_name(host: str) -> str:
-    try:
-        parts = urlsplit(f"//{host}")
-    except ValueError:
-        return ""
-    return (parts.hostname or "") if parts.netloc == host and "@" not in host else ""
-
-
-def _fits_a_header(token: str) -> bool:
-    return token.isascii() and token.isprintable() and " " not in token
-
-
-def _too_large(limit: int) -> str:
-    return f"This request is too large. The limit is {limit >> 20} MB."
-
-
-def _refuse(status: int, field: str, reason: str) -> Response:
-    return JSONResponse({"errors": [{"field": field, "reason": reason}]}, status)

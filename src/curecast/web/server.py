@@ -1,15 +1,13 @@
 """Listening on a port, and running the app there until it is stopped."""
 
-from __future__ import annotations
-
 import gc
-import ipaddress
 import logging
 import signal
 import socket
 import threading
 from asyncio import CancelledError
 from contextlib import suppress
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -26,36 +24,32 @@ def listen(host: str, port: int | None, token: str | None) -> socket.socket:
     """Take the port. With none named, take the usual one or else any that is free."""
     check_exposure(host, token)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    if port is None:
-        with suppress(OSError):
-            return _listener(host, USUAL_PORT, family)
-    try:
-        return _listener(host, port or 0, family)
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port or USUAL_PORT}: {error.strerror}. "
-            "If curecast is running already, use that one; or else choose another --port."
-        ) from error
+    for tried in (USUAL_PORT, 0) if port is None else (port,):
+        try:
+            listener = socket.create_server((host, tried), family=family)
+        except OSError as error:
+            why = error.strerror
+        else:
+            # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise InputError(
+        f"Cannot listen on {host}, port {port or USUAL_PORT}: {why}. "
+        "If curecast is running already, use that one; or else choose another --port."
+    )
 
 
 def address_of(listener: socket.socket) -> str:
     """Where a browser on this computer finds the server."""
     host, port = listener.getsockname()[:2]
-    if ipaddress.ip_address(host).is_unspecified:
-        host = "localhost"
+    host = "localhost" if host in ("0.0.0.0", "::") else host
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Serve until Ctrl-C or a termination signal. Requests are not logged."""
-    config = uvicorn.Config(
-        app,
-        log_level="warning",
-        access_log=False,
-        ws="none",
-        server_header=False,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
+    quiet: dict[str, Any] = {"log_level": "warning", "access_log": False, "server_header": False}
+    config = uvicorn.Config(app, ws="none", timeout_graceful_shutdown=GRACE_SECONDS, **quiet)
     # A long task that Ctrl-C cuts short is no fault, and needs no traceback.
     logging.getLogger("uvicorn.error").addFilter(
         lambda record: not (record.exc_info and record.exc_info[0] is CancelledError)
@@ -68,10 +62,3 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), progress.listening(None):
         uvicorn.Server(config).run([listener])
-
-
-def _listener(host: str, port: int, family: socket.AddressFamily) -> socket.socket:
-    listener = socket.create_server((host, port), family=family)
-    # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

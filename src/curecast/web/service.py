@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from curecast.web.board import Adviser, Board, named
 from curecast.web.refits import Refits
 from curecast.web.refusals import Busy, Conflict
-from curecast.web.store import batches, changes, models, settings
+from curecast.web.store import batches, catalogue, changes, models
 from curecast.web.store.database import Database
 from curecast.web.workers import Workers
 
@@ -63,7 +63,7 @@ class Service:
     def adviser(self, connection: Connection) -> Adviser | None:
         if not (fitted := self.refits.current):
             return None
-        return Adviser(fitted, batches.inputs(connection), settings.load(connection))
+        return Adviser(fitted, batches.inputs(connection), catalogue.settings(connection))
 
     def required_adviser(self) -> Adviser:
         """Waits a little for a first model that is being fitted."""

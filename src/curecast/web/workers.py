@@ -1,16 +1,13 @@
 """Processes for long work, so that a refit or a design never holds up a request."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import Any, TypeVar
-
-R = TypeVar("R")
+from multiprocessing.connection import wait
+from typing import Any
 
 MAX_WORKERS = 3
 NICENESS = 10
@@ -25,7 +22,7 @@ class Workers:
         self._lock = threading.Lock()
         self._pool = self._new_pool()
 
-    def run(self, job: Callable[..., R], *arguments: Any) -> R:
+    def run(self, job: Callable[..., Any], *arguments: Any) -> Any:
         """Wait for `job(*arguments)`. If a worker dies, that job fails and later ones do not."""
         pool = self._pool
         try:
@@ -48,10 +45,8 @@ class Workers:
 
 def _begin(lifeline: Any) -> None:
     def end_with_server() -> None:
-        try:
-            lifeline.recv()
-        finally:
-            os._exit(0)
+        wait([lifeline])
+        os._exit(0)
 
     threading.Thread(target=end_with_server, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)

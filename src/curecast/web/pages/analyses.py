@@ -26,7 +26,7 @@ from curecast.register.register import Register
 from curecast.register.writing import to_xlsx
 from curecast.web.jobs import Snapshot
 from curecast.web.pages.display import Display
-from curecast.web.pages.rendering import filled, link
+from curecast.web.pages.visit import filled, link
 
 MAX_OPENED = 50
 
@@ -72,15 +72,24 @@ class View(Snapshot):
             }
         return replace(found, **tables)
 
-    def part(self, section: Section, opened: Any = ()) -> str:
-        """The section as part of a page. `opened` are failed checks, each with its results."""
-        linked = partial(_linked, self.query, set(self.register.labels("source")))
-        values = {"opened": opened, "failures": sections.FAILURES, "spec": specification}
-        show = Display(self.units, self.register.materials)
-        return filled("analysis.html", show, section=section, linked=linked, **values)
+
+def part(now: View, name: str, by: str) -> str:
+    """A part of a page. One that the data cannot support says why, and is no error."""
+    makers = {"drift": _drift, "testing": _testing, "review": _review, "cards": _cards}
+    try:
+        makers |= {"conformity": partial(_conformity, by=by), "track-record": _track_record}
+        section = makers[name](now)
+    except InputError as error:
+        section = Section(left_out=error.problems)
+    linked = partial(_linked, now.query, set(now.register.labels("source")))
+    values = {"section": section, "linked": linked, "failures": sections.FAILURES}
+    return filled(
+        "analysis.html", Display(now.units, now.register.materials), spec=specification, **values
+    )
 
 
-def conformity(now: View, by: str) -> str:
+def _conformity(now: View, by: str) -> Section:
+    """Its cards are the latest failed checks, each with its results."""
     found = api.conformity(now.register, by=by, **now.period, **now.judging)
     # A group may begin before the period.
     whole = api.conformity(now.register, by=by, **now.judging) if now.query["start"] else found
@@ -91,45 +100,51 @@ def conformity(now: View, by: str) -> str:
     groups, opened = whole.results.set_index("batch", drop=False).groupby("concrete"), []
     for check in found.failures[:MAX_OPENED].to_dict("records"):
         own = groups.get_group(check["concrete"]).drop(columns="concrete")
-        opened.append((check, own.loc[check["first_batch"] : check["last_batch"]]))
-    return now.part(sections.conformity(found, now.units), opened)
+        opened.append(check | {"results": own.loc[check["first_batch"] : check["last_batch"]]})
+    return replace(sections.conformity(found, now.units), cards=opened)
 
 
-def drift(now: View) -> str:
+def _drift(now: View) -> Section:
     found = now.narrowed(api.drift(now.chosen("end")), "table", "causes", "corrections", "alarms")
-    return now.part(sections.drift(found, now.units))
+    return sections.drift(found, now.units)
 
 
-def testing(now: View) -> str:
+def _testing(now: View) -> Section:
     found = api.testing(now.chosen())
-    return now.part(Section("", {"": found.table}, notes=found.notes))
+    return Section("", {"": found.table}, notes=found.notes)
 
 
-def review(now: View, workbook: bool = False) -> str | bytes:
+def _reviewed(now: View) -> Any:
     volumes = [(code, m3) for code, mix in now.mixes.items() if (m3 := mix.get("delivered_m3"))]
     yearly = pd.DataFrame(volumes, columns=["mix_code", "volume_m3"]) if volumes else None
     found = api.review(now.chosen("end"), materials=now.materials, production=yearly, **now.judging)
-    found = now.narrowed(found, "table", "batching")
-    if workbook:
-        return to_xlsx(found.sheets(now.units))
+    return now.narrowed(found, "table", "batching")
+
+
+def workbook(now: View) -> bytes:
+    return to_xlsx(_reviewed(now).sheets(now.units))
+
+
+def _review(now: View) -> Section:
+    found = _reviewed(now)
     tables = {"": with_pills(found.summary, "action", {STRENGTHEN: ACT, CUT: FINE})}
     tables |= {"Totals, all plants": found.totals, "To batch": found.batching}
     tables["Reasons"] = found.table[["source", "mix_code", "reason"]]
     drawn = [charts.margin_chart(found, now.units)] if found.table["margin_mpa"].count() else []
-    return now.part(Section("", tables, drawn, found.notes))
+    return Section("", tables, drawn, found.notes)
 
 
-def cards(now: View) -> str:
+def _cards(now: View) -> Section:
     known = with_defaults(now.register.materials, now.materials)
     found, notes = material_cards(now.chosen(), {name: it.co2_kg_kg for name, it in known.items()})
     if not found:
         raise InputError(*notes or ["No addition has results at different amounts yet."])
     chart = research.efficiency(found["Efficiency"])
-    return now.part(Section("", {"": found["Materials"]}, [chart], notes))
+    return Section("", {"": found["Materials"]}, [chart], notes)
 
 
-def track_record(now: View) -> str:
-    return now.part(sections.track_record(score(now.chosen()), now.units))
+def _track_record(now: View) -> Section:
+    return sections.track_record(score(now.chosen()), now.units)
 
 
 def striking(now: View, batch: str, log: Mapping[str, Any], record: bool) -> str:

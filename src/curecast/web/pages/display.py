@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -45,11 +46,27 @@ def rows_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+@cache
+def curve_specification(units: str) -> dict[str, Any]:
+    """How any batch's curve is drawn. The server starts without the charting library."""
+    from curecast.present import curves, rendering
+
+    blank = curves.batch_chart(pd.DataFrame(columns=curves.FIGURES, dtype=float), units)
+    return rendering.specification(blank) | {"data": {"name": "rows"}}
+
+
 class Display(display.Display):
     def option(self, option: Option) -> str:
         if option.name == "columns" and isinstance(option.example, dict):
             return " and ".join(f"'{old}' read as {new}" for old, new in option.example.items())
         return _CONTROLS.get(option.name) or f"“{self.words(option.name)}”"
+
+    def curve(self, forecaster: Any, batch: Any, **options: Any) -> list[dict[str, Any]]:
+        """One batch's rows for `curve_specification`."""
+        from curecast.present import curves, rendering
+
+        marks = curves.batch_marks(forecaster, batch, **options)
+        return rows_of(rendering.converted(marks, self.units))
 
     def amount(self, value: Any, column: str) -> str:
         """A value with its unit."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastapi import Request, Response, UploadFile
+from fastapi import APIRouter, Response, UploadFile
 
 from curecast.reader.export import blank_workbook
 from curecast.reader.mapping import choices
@@ -13,10 +13,9 @@ from curecast.web.files import XLSX, download, uploaded
 from curecast.web.importing import drafts
 from curecast.web.importing.merging import VERSION
 from curecast.web.pages.display import Display
-from curecast.web.pages.rendering import Form, display_for, page_router, render, see
+from curecast.web.pages.visit import Visited, see
 from curecast.web.schemas import DraftChoices, Id
 from curecast.web.security import MAX_UPLOAD_BYTES
-from curecast.web.service import Served
 from curecast.web.store import batches
 
 MAX_LISTED = 200
@@ -33,46 +32,43 @@ _OWN_KINDS = {
     "property": "Other measurement",
 }
 
-router = page_router()
+router = APIRouter()
 
 
 @router.get("/import")
-def import_page(request: Request, service: Served) -> Response:
-    with service.database.reading() as connection:
-        values: dict[str, Any] = {
-            "earlier": connection.execute(drafts.LISTED.limit(EARLIER_LISTED)).all(),
-            "flagged": batches.load(connection, batches.FLAGGED.limit(MAX_LISTED)),
-        }
-    return render(request, "import.html", most_bytes=MAX_UPLOAD_BYTES, **values)
+def import_page(visit: Visited) -> Response:
+    values: dict[str, Any] = {
+        "earlier": visit.connection.execute(drafts.LISTED.limit(EARLIER_LISTED)).all(),
+        "flagged": batches.load(visit.connection, batches.FLAGGED.limit(MAX_LISTED)),
+    }
+    return visit.render("import.html", most_bytes=MAX_UPLOAD_BYTES, **values)
 
 
 @router.post("/import")
-def upload(service: Served, file: UploadFile, mixes: UploadFile | None = None) -> Response:
-    return see(f"/import/{drafts.begin(service.database, uploaded(file, mixes)).about['id']}")
+def upload(visit: Visited, file: UploadFile, mixes: UploadFile | None = None) -> Response:
+    return see(f"/import/{drafts.begin(visit.service.database, uploaded(file, mixes)).about['id']}")
 
 
 @router.get("/import/template.xlsx")
-def template(request: Request) -> Response:
-    return download(blank_workbook(display_for(request).units), "register.xlsx", XLSX)
+def template(visit: Visited) -> Response:
+    return download(blank_workbook(visit.show.units), "register.xlsx", XLSX)
 
 
 @router.get("/import/{id}")
-def review(request: Request, service: Served, id: Id) -> Response:
-    preview = drafts.preview(service.database, id)
-    report, merge, show = preview.report, preview.merge, display_for(request)
+def review(visit: Visited, id: Id) -> Response:
+    preview = drafts.preview(visit.service.database, id)
+    report, merge, show = preview.report, preview.merge, visit.show
     if report is None:
         return see("/import")
     differences = merge.differences if merge else []
     materials = report.register.materials if report.register is not None else ()
-    return render(
-        request,
+    return visit.render(
         "review.html",
         show=Display(show.units, {*show.materials, *materials}),
         preview=preview,
         added=[one.batch for one in differences if one.kind == "new batch"],
         altered=[one for one in differences if one.kind != "new batch"],
         most=MAX_LISTED,
-        concerns={},
         new_sheets=drafts.new_sheets(report, preview.about["options"]),
         columns=report.columns.to_dict("records"),
         choices=choices(),
@@ -81,35 +77,35 @@ def review(request: Request, service: Served, id: Id) -> Response:
 
 
 @router.post("/import/{id}")
-def revise(service: Served, form: Form, id: Id) -> Response:
+def revise(visit: Visited, id: Id) -> Response:
     """Keep the drop-downs that were changed. A new meaning starts from its own usual unit."""
     columns = {}
-    for place in form.group("header"):
-        name, unit = form[f"name.{place}"], form[f"unit.{place}"]
-        if name != form[f"was.name.{place}"]:
-            columns[form[f"header.{place}"]] = name
-        elif unit != form[f"was.unit.{place}"]:
-            columns[form[f"header.{place}"]] = f"{name}[{unit}]" if unit else name
-    answers: dict[str, Any] = {key: form[f"answer.{key}"] for key in form.group("answer")}
-    if form["answer.version"] == form["was.version"]:
+    for place in visit.group("header"):
+        name, unit = visit[f"name.{place}"], visit[f"unit.{place}"]
+        if name != visit[f"was.name.{place}"]:
+            columns[visit[f"header.{place}"]] = name
+        elif unit != visit[f"was.unit.{place}"]:
+            columns[visit[f"header.{place}"]] = f"{name}[{unit}]" if unit else name
+    answers: dict[str, Any] = {key: visit[f"answer.{key}"] for key in visit.group("answer")}
+    if visit["answer.version"] == visit["was.version"]:
         answers.pop(VERSION, None)
-    if form["all"] and (merge := drafts.preview(service.database, id).merge):
-        answers |= {question.key: form["all"] for question in merge.questions}
-    sent = {"columns": columns, "answers": answers, "sheet": form.fields.get("sheet")}
-    drafts.revise(service.database, id, form.show.checked(DraftChoices, sent))
+    if visit["all"] and (merge := drafts.preview(visit.service.database, id).merge):
+        answers |= {question.key: visit["all"] for question in merge.questions}
+    sent = {"columns": columns, "answers": answers, "sheet": visit.fields.get("sheet")}
+    drafts.revise(visit.service.database, id, visit.show.checked(DraftChoices, sent))
     return see(f"/import/{id}")
 
 
 @router.post("/import/{id}/confirm")
-def confirm(service: Served, form: Form, id: Id) -> Response:
-    drafts.confirm(service.database, id, form.fields.get("seen"))
-    service.refits.hurry()
+def confirm(visit: Visited, id: Id) -> Response:
+    drafts.confirm(visit.service.database, id, visit.fields.get("seen"))
+    visit.service.refits.hurry()
     return see("/pours", imported=id)
 
 
 @router.post("/import/{id}/discard")
-def discard(service: Served, id: Id) -> Response:
-    drafts.discard(service.database, id)
+def discard(visit: Visited, id: Id) -> Response:
+    drafts.discard(visit.service.database, id)
     return see("/import")
 
 

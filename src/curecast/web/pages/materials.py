@@ -1,11 +1,9 @@
 """The lab's own densities, carbon factors and prices."""
 
-from __future__ import annotations
-
 from typing import get_args
 
 import pandas as pd
-from fastapi import Request, Response
+from fastapi import APIRouter, Response
 from sqlalchemy import func, select
 
 from curecast.design.materials import catalogue as with_defaults
@@ -14,9 +12,8 @@ from curecast.reader.vocabulary import snake_case
 from curecast.register.columns import FACTORS, MATERIALS, PAPERWORK
 from curecast.register.materials import Role, defaults
 from curecast.web import recipes, schemas
-from curecast.web.pages.rendering import Filter, Form, page_router, render, saved
+from curecast.web.pages.visit import Visited
 from curecast.web.refusals import Conflict, Refusal, blaming
-from curecast.web.service import Served
 from curecast.web.store import batches, catalogue, changes, tables
 from curecast.web.store.records import Specimen
 
@@ -25,34 +22,36 @@ RECENT_BATCHES = 500
 _TAKEN = {*schemas.NewBatch.model_fields, *Specimen._fields, *PAPERWORK, *FACTORS}
 _TAKEN |= {"row", "binder", "cost", "choice", "volume_m3"}
 
-router = page_router()
+router = APIRouter()
 
 
 @router.get("/materials")
-def materials(request: Request, service: Served, chosen: Filter) -> Response:
-    latest = batches.matching(**chosen).order_by(tables.batches.c.id.desc()).limit(RECENT_BATCHES)
-    with service.database.reading() as connection:
-        typed, roles = catalogue.load(connection, recipes.MATERIAL), recipes.materials(connection)
-        recent = batches.load(connection, latest)
+def materials(visit: Visited) -> Response:
+    latest = batches.matching(**visit.chosen).order_by(tables.batches.c.id.desc())
+    typed, roles = (
+        catalogue.load(visit.connection, recipes.MATERIAL),
+        recipes.materials(visit.connection),
+    )
+    recent = batches.load(visit.connection, latest.limit(RECENT_BATCHES))
     used = [name for name in roles if any(batch.facts.get(name) for batch in recent)]
     known = with_defaults({name: roles[name] for name in (*used, *typed, *roles)}, typed)
-    return render(
-        request, "materials.html", materials=known, typed=typed, used=used, standard=defaults()
+    return visit.render(
+        "materials.html", materials=known, typed=typed, used=used, standard=defaults()
     )
 
 
 @router.post("/materials")
-def save_material(request: Request, service: Served, form: Form) -> Response:
-    with service.database.writing(f"Saved the material {form['name']}") as connection:
+def save_material(visit: Visited) -> Response:
+    with visit.service.database.writing(f"Saved the material {visit['name']}") as connection:
         roles = recipes.materials(connection)
-        name = form["name"] if form["name"] in roles else snake_case(form["name"][:60])
-        role = MATERIALS.get(name) or form["role"]
+        name = visit["name"] if visit["name"] in roles else snake_case(visit["name"][:60])
+        role = MATERIALS.get(name) or visit["role"]
         if not name or role not in get_args(Role):
             raise Refusal("name", "Give the material a name and a role.")
         held = func.json_extract(tables.batches.c.facts, f'$."{name}"').is_not(None)
         if name not in roles and (name in _TAKEN or connection.scalar(select(held).where(held))):
             raise Conflict("name", f"'{name}' names another column of the register already.")
-        figures = {column: form.show.typed(form[column], "") for column in FIGURES if form[column]}
+        figures = {name: visit.show.typed(visit[name], "") for name in FIGURES if visit[name]}
         with blaming("figures"):
             row = pd.DataFrame([{"material": "cement", **figures}])
             figures = dict(read_figures(row).get("cement", {}))
@@ -60,4 +59,4 @@ def save_material(request: Request, service: Served, form: Form) -> Response:
         if name in batches.inputs(connection):
             batches.declare(connection, {name: role})
         change = changes.current(connection)
-    return saved(request, f"Saved {name.replace('_', ' ')}.", change)
+    return visit.saved(f"Saved {name.replace('_', ' ')}.", change)

@@ -1,18 +1,15 @@
 """The mixes with their review, and one mix with its amounts to type or slide."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from fastapi import Request, Response
-from pydantic import Field
+from fastapi import APIRouter, Response
 
+from curecast.api.forecast import judge_of
 from curecast.api.model import Model, fit
 from curecast.arrays import Floats
 from curecast.design.plant import Plant
@@ -20,35 +17,26 @@ from curecast.errors import InputError
 from curecast.model.forecasts import summary
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
-from curecast.quality.plant_state import PlantState, plant_states
+from curecast.notes import joined
+from curecast.quality.plant_state import plant_states
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.grades import find_grade
 from curecast.register.recipes import ratios
 from curecast.register.register import Register
 from curecast.web import recipes, schemas
-from curecast.web.board import LEVEL, judge_of
-from curecast.web.entries import roles_of
-from curecast.web.pages import designs, materials
-from curecast.web.pages.assets import curve, curve_specification
+from curecast.web.board import LEVEL
 from curecast.web.pages.display import Display, rows_of
-from curecast.web.pages.rendering import Filter, Form, display_for, page_router, render, see
+from curecast.web.pages.visit import Visit, Visited, see
 from curecast.web.refusals import Conflict, Refusal
-from curecast.web.service import Served
-from curecast.web.store import batches, catalogue, settings, tables
+from curecast.web.schemas import roles_of
+from curecast.web.store import batches, catalogue, tables
 from curecast.web.store.records import to_register
 
 _ORDINARY = ("cement", "water", "superplasticiser", "fine_aggregate", "coarse_aggregate")
+_ASKED = ("air_pct", "specified_age_days")
 _SLIDES_TO = {"cement": 600, "addition": 300, "water": 250, "fine": 1300, "coarse": 1300}
 
-router = page_router()
-router.include_router(designs.router)
-router.include_router(materials.router)
-
-
-class TypedMix(schemas.Details):
-    code: Annotated[schemas.Text, Field(min_length=1)]
-    plan: Annotated[list[schemas.Age], Field(max_length=50)]
-    """The age of each specimen."""
+router = APIRouter()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,115 +51,120 @@ class AtPlant(Forecaster):
 
 
 @router.get("/mixes")
-def mixes(request: Request, service: Served, chosen: Filter) -> Response:
-    with service.database.reading() as connection:
-        typed = catalogue.load(connection, recipes.MIX)
-        used = batches.matching(**chosen).with_only_columns(tables.batches.c.mix_code).distinct()
-        codes = {*connection.scalars(used), *(c for c in typed if chosen["mix_code"] in ("", c))}
-    return render(request, "mixes.html", codes=sorted(filter(None, codes)), typed=typed)
+def mixes(visit: Visited) -> Response:
+    typed, ids = catalogue.load(visit.connection, recipes.MIX), batches.matching(**visit.chosen)
+    codes = {*visit.connection.scalars(ids.with_only_columns(tables.batches.c.mix_code).distinct())}
+    codes |= {code for code in typed if visit.chosen["mix_code"] in ("", code)}
+    return visit.render("mixes.html", codes=sorted(filter(None, codes)), typed=typed)
 
 
 @router.get("/mix")
-def explorer(
-    request: Request, service: Served, form: Form, chosen: Filter, code: str = ""
-) -> Response:
-    fitted, source, show = service.refits.current, chosen["source"], display_for(request)
-    with service.database.reading() as connection:
-        mix, roles = recipes.mix_of(connection, code, source), recipes.materials(connection)
-        typed, plans = catalogue.load(connection, recipes.MATERIAL), service.board.plans(connection)
-        waiting = not fitted and not batches.is_empty(connection)
-        values: dict[str, Any] = {"why_not": waiting and service.why_no_model(connection)}
-    baseline, edited, tested = mix["recipe"], "units" in form.fields, dict[str, Any]()
-    roles_of("recipe", given := form.recipe(), roles)
-    asked = form.values((), ("air_pct", "specified_age_days"))
-    asked = mix | form.values(["cement_type"]) | form.show.checked(schemas.Details, asked).facts
+def explorer(visit: Visited, code: str = "") -> Response:
+    mix, roles = (
+        visit.read(recipes.mix_of, code, visit.chosen["source"]),
+        recipes.materials(visit.connection),
+    )
+    asked = visit.show.checked(schemas.Details, visit.values(["cement_type"], _ASKED)).facts
+    asked, baseline, edited = mix | asked, mix["recipe"], "units" in visit.fields
+    roles_of("recipe", given := visit.recipe(), roles)
+    visit.show = visit.display()  # The address may hold amounts in other units.
+    tested: dict[str, Floats] = {}
     try:
-        if not waiting:
-            model = fitted.strength if fitted else fit()
-            figures = {name: {"role": role} | typed.get(name, {}) for name, role in roles.items()}
-            stated = {"source": source or None, "cement_type": asked.get("cement_type")}
-            build = partial(_plant, model, figures, stated)
-            plant = service.remembered(repr(stated), (fitted, figures), build)
-            plant = replace(plant, air_pct=asked["air_pct"]) if "air_pct" in asked else plant
-            tested = dict(zip(plant.names, plant.tested.T, strict=True)) if len(plant.rows) else {}
-            if tested and not (code or baseline):
-                oddness = np.abs(plant.tested - np.median(plant.tested, axis=0)).sum(axis=1)
-                baseline = {name: float(kg[oddness.argmin()]) for name, kg in tested.items()}
-            both = [given if edited else baseline, baseline]
-            age = asked.get("specified_age_days", SPECIFIED_AGE_DAYS)
-            values = _compared(AtPlant(model, plant), fitted and fitted.slump, both, age, show)
+        plant = (there := _at_plant(visit, asked)).plant
+        tested = dict(zip(plant.names, plant.tested.T, strict=True)) if len(plant.rows) else {}
+        if tested and not (code or baseline):
+            typical = np.abs(plant.tested - np.median(plant.tested, axis=0)).sum(axis=1).argmin()
+            baseline = {name: float(kg[typical]) for name, kg in tested.items()}
+        age = asked.get("specified_age_days", SPECIFIED_AGE_DAYS)
+        values = _compared(visit, there, given if edited else baseline, baseline, age)
     except InputError as error:
-        values["why_not"] = " ".join(map(show.note, error.problems))
-    amounts, plan = given if edited else baseline, plans.get(code) or plans.get("") or {7: 1, 28: 2}
-    usual = {*typed, *(name for name, kg in tested.items() if kg.any())}
-    usual |= {name for name, kg in amounts.items() if kg} | {*(() if tested else _ORDINARY)}
+        values = {"now": None, "why_not": joined(error.problems)}
+    amounts, plans = given if edited else baseline, visit.service.board.plans(visit.connection)
+    usual = [name for name in roles if amounts.get(name) or np.any(tested.get(name))]
+    usual += [*catalogue.load(visit.connection, recipes.MATERIAL), *(() if tested else _ORDINARY)]
     values["sliders"] = [
-        _slider(name, role, amounts.get(name, 0.0), tested.get(name, np.zeros(1)), show)
+        _slider(name, role, amounts.get(name, 0.0), tested.get(name, np.zeros(1)), visit.show)
         for name, role in roles.items()
     ]
+    plan = plans.get(code) or plans.get("") or {7: 1, 28: 2}
     values["plan"] = [f"{age:g}" for age in sorted(plan) for _ in range(int(max(1, plan[age])))]
-    values |= {"code": code, "mix": asked, "usual": usual, "air": form["air_pct"]}
-    return render(request, "mix.html", show=show, spec=curve_specification(show.units), **values)
+    return visit.render(
+        "mix.html", code=code, mix=asked, usual=usual, air=visit["air_pct"], **values
+    )
 
 
 @router.post("/mix")
-def save_mix(service: Served, form: Form) -> Response:
+def save_mix(visit: Visited) -> Response:
     texts = [name for name in ("code", *recipes.INHERITED) if name != "specified_age_days"]
-    values = form.values(texts, ["specified_age_days", "delivered_m3"]) | {"recipe": form.recipe()}
-    values["plan"] = [form.show.typed(age, "") for age in re.findall(r"[^,;\s]+", form["plan"])]
-    sent = form.show.checked(TypedMix, values)
-    with service.database.writing(f"Saved the mix {sent.code}") as connection:
+    values = visit.values(texts, ["specified_age_days", "delivered_m3"]) | {
+        "recipe": visit.recipe()
+    }
+    values["plan"] = [visit.show.typed(age, "") for age in re.findall(r"[^,;\s]+", visit["plan"])]
+    sent = visit.show.checked(schemas.Mix, values)
+    if not sent.code:
+        raise Refusal("code", "Give the mix a code.")
+    with visit.service.database.writing(f"Saved the mix {sent.code}") as connection:
         roles_of("recipe", sent.recipe, roles := recipes.materials(connection))
         held = {roles[name] for name in sent.recipe}
         if held and not ("water" in held and held & {"cement", "addition"}):
             raise Refusal("recipe", "A recipe needs its binder and its water.")
-        usual = settings.load(connection).specimen or batches.usual_specimen(connection)
+        usual = catalogue.settings(connection).specimen or batches.usual_specimen(connection)
         grade = find_grade(sent.strength_class or "")
         if grade and not (grade.shape or sent.specimen or usual) and "/" in grade.name:
             raise Refusal("specimen", "Choose the specimen: that class has a figure for each kind.")
         code = recipes.as_known(connection, "mix_code", sent.code)
-        if code != form["was.code"] and code in recipes.known(connection) and not form["confirm"]:
+        if code != visit["was.code"] and code in recipes.known(connection) and not visit["confirm"]:
             raise Conflict("confirm", f"There is a mix {code} already. Replace it?")
         content = sent.model_dump(exclude={"code"}, exclude_unset=True)
         catalogue.save(connection, recipes.MIX, code, content)
     return see("/mix", code=code, saved=1)
 
 
-def _plant(model: Model, figures: dict[str, Any], stated: dict[str, Any]) -> Plant:
-    """The plant as it is today, where any of these materials may be tried."""
-    register = model.register or to_register([], {})
-    new = [name for name in figures if not (register.numbers(name) >= 0).any()]
-    plant = Plant.of(register, figures, new=new, **stated)
-    states = _states(model, plant.conditions.get("cement_type", ""))
-    state = states.get(plant.conditions.get("source", ""))
-    return replace(plant, state=state, covariates=state.covariates) if state else plant
+def _at_plant(visit: Visit, asked: dict[str, Any]) -> AtPlant:
+    """The chosen plant as it is today, where any material may be tried."""
+    if not visit.fitted and not batches.is_empty(visit.connection):
+        raise InputError(visit.service.why_no_model(visit.connection))
+    model = visit.fitted.strength if visit.fitted else fit()
+    typed, roles = (
+        catalogue.load(visit.connection, recipes.MATERIAL),
+        recipes.materials(visit.connection),
+    )
+    figures = {name: {"role": role} | typed.get(name, {}) for name, role in roles.items()}
+    stated = {"source": visit.chosen["source"] or None, "cement_type": asked.get("cement_type")}
 
+    def build() -> Plant:
+        register = model.register or to_register([], {})
+        new = [name for name in figures if not (register.numbers(name) >= 0).any()]
+        plant = Plant.of(register, figures, new=new, **stated)
+        cement, source = (plant.conditions.get(name, "") for name in ("cement_type", "source"))
+        own = cement and register  # Each cement has its own mill certificate.
+        states = plant_states(register, model.forecaster, cement) if own else judge_of(model).plants
+        state = states.get(source)
+        return replace(plant, state=state, covariates=state.covariates) if state else plant
 
-@lru_cache(maxsize=4)
-def _states(model: Model, cement_type: str) -> dict[str, PlantState]:
-    if cement_type and model.register:  # Each cement has its own mill certificate.
-        return plant_states(model.register, model.forecaster, cement_type)
-    return judge_of(model).plants
+    plant = visit.service.remembered(repr(stated), (visit.fitted, figures), build)
+    return AtPlant(model, replace(plant, air_pct=asked["air_pct"]) if "air_pct" in asked else plant)
 
 
 def _compared(
-    there: AtPlant, slump: Any, both: list[dict[str, float]], age: float, show: Display
+    visit: Visit, there: AtPlant, recipe: Any, baseline: Any, age: float
 ) -> dict[str, Any]:
     """The figures of a recipe `now`, and of its baseline `before`."""
-    if not any(both[0].values()):
+    if not any(recipe.values()):
         raise InputError("Type the amounts, and the forecast appears here.")
-    plant, model, ages = there.plant, there.model, np.full(2, age)
-    amounts = pd.DataFrame([both[0], both[1] or both[0]], columns=plant.names, dtype=float)
-    pair = plant.batches(amounts.fillna(0).to_numpy())
-    table = plant.footprint(amounts.fillna(0)).assign(**ratios(pair), age_days=ages)
-    table = table.assign(**summary(there.predict(pair, ages[:1])[:, 0], LEVEL, "_mpa"))
-    if slump:
-        table = table.assign(**summary(slump.forecaster.predict(pair), LEVEL, "_mm"))
-    now, before = rows_of(table)
-    now["outside"] = model.envelope.outside_at(pair, np.arange(2), ages)[0]
+    plant, ages = there.plant, np.full(2, age)
+    amounts = np.array(
+        [[one.get(m, 0.0) for m in plant.names] for one in (recipe, baseline or recipe)]
+    )
+    pair = plant.batches(amounts)
+    figures = summary(there.predict(pair, ages[:1])[:, 0], LEVEL, "_mpa") | ratios(pair)
+    if slump := visit.fitted and visit.fitted.slump:
+        figures |= summary(slump.forecaster.predict(pair), LEVEL, "_mm")
+    now, before = rows_of(pd.DataFrame({**plant.footprint(amounts), **figures, "age_days": ages}))
+    now["outside"] = there.model.envelope.outside_at(pair, np.arange(2), ages)[0]
     first, second = (pair.select(np.array([row])) for row in (0, 1))
-    chart = curve(there, first, show.units, before=second if both[1] else None, ages=age)
-    return {"now": now, "before": both[1] and before, "chart": chart, "there": there}
+    curve = visit.show.curve(there, first, before=second if baseline else None, ages=age)
+    return {"now": now, "before": baseline and before, "curve": curve, "there": there}
 
 
 def _slider(name: str, role: str, amount: float, tested: Any, show: Display) -> dict[str, Any]:

@@ -1,147 +1,140 @@
 """The day's work, and the board of pours."""
 
-from __future__ import annotations
-
-import datetime
 from collections import Counter
+from datetime import UTC, date, datetime, time
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
-from fastapi import Query, Request, Response
-from sqlalchemy import Connection, Select, func, select
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import Select, func, select
 
+from curecast.present.display import COLOURS
 from curecast.quality.advice import CONCERN
-from curecast.quality.tolerance import ACT, DOUBT, FINE
-from curecast.web import actions, entries, schemas
-from curecast.web.board import Figures, Ids, named
+from curecast.web import entries, schemas
+from curecast.web.board import Figures, named
 from curecast.web.pages.display import rows_of
-from curecast.web.pages.rendering import PAGE_SIZE, Filter, Form, page_router, render, saved, see
+from curecast.web.pages.visit import PAGE_SIZE, Visit, Visited, see
 from curecast.web.refusals import Refusal
-from curecast.web.rest.replies import Id
-from curecast.web.service import Served, Service
-from curecast.web.store import batches, tables, undoing
-from curecast.web.store.records import Batch
+from curecast.web.schemas import Id
+from curecast.web.store import batches, tables
 
 MAX_ENTERED = 200
 View = Literal["pending", "act", "doubt", "fine", "overdue", "all"]
 Page = Annotated[int, Query(ge=1, le=10**7)]
-_VIEWS: dict[int | None, View] = {ACT: "act", DOUBT: "doubt", FINE: "fine"}
-_NEW_FIGURES = ("slump_mm", "air_pct", "specified_age_days")
+Words = Annotated[str, Query(max_length=200)]
 _NEW_POUR = ("batch", "mix_code", "cast_date", "location", "source", "client", "trial")
 
-router = page_router()
+router = APIRouter()
 
 
 @router.get("/")
-def today(
-    request: Request, service: Served, chosen: Filter, view: str = "due", page: Page = 1
-) -> Response:
-    ids, cast = batches.matching(**chosen), tables.batches.c.cast_date
-    with service.database.reading() as connection:
-        opening = request.headers.get("sec-fetch-site") == "none"
-        if opening and connection.scalar(select(func.max(cast))) == "":
-            return see("/pours")  # Nothing is ever due in a register with no dates.
-        due, adviser = service.board.due(connection, ids), service.adviser(connection)
-        lists = {"due": due, "late": due[due["days_late"] > 0]}
-        tests = rows_of(lists.get(view, due)[(page - 1) * PAGE_SIZE :][:PAGE_SIZE])
-        pours = service.board.pours(connection, adviser, ids) if adviser else []
-        waiting = named((pour["batch"] for pour in pours if pour["status"] == "pending"), ids)
-        values: dict[str, Any] = {
-            "tests": _with_batches(connection, tests),
-            "red": adviser and sum("act" in _views_of(pour) for pour in pours),
-            "undated": batches.count(connection, waiting.where(cast == "")),
-            "entered": _entered_today(service, connection, ids),
-        }
-    return render(request, "today.html", view=view, page=page, lists=lists, **values)
+def today(visit: Visited, view: str = "due", page: Page = 1) -> Response:
+    ids, cast, connection = (
+        batches.matching(**visit.chosen),
+        tables.batches.c.cast_date,
+        visit.connection,
+    )
+    opening = visit.request.headers.get("sec-fetch-site") == "none"
+    if opening and connection.scalar(select(func.max(cast))) == "":
+        return see("/pours")  # Nothing is ever due in a register with no dates.
+    due, pours = visit.service.board.due(connection, ids), _open(visit, ids)
+    lists = {"due": due, "late": due[due["days_late"] > 0]}
+    waiting = named((pour["batch"] for pour in pours if pour["status"] == "pending"), ids)
+    values: dict[str, Any] = {
+        "tests": _with_batches(
+            visit, rows_of(lists.get(view, due)[(page - 1) * PAGE_SIZE :][:PAGE_SIZE])
+        ),
+        "red": visit.fitted and sum("act" in _views_of(pour) for pour in pours),
+        "undated": batches.count(connection, waiting.where(cast == "")),
+        "entered": _entered_today(visit, ids),
+    }
+    return visit.render("today.html", view=view, page=page, lists=lists, **values)
 
 
 @router.get("/pours")
 def board(
-    request: Request,
-    service: Served,
-    chosen: Filter,
+    visit: Visited,
     view: View = "pending",
-    q: Annotated[str, Query(max_length=200)] = "",
+    q: Words = "",
     page: Page = 1,
-    imported: Annotated[int, Query(ge=0, le=2**62)] = 0,
+    imported: Id | None = None,
 ) -> Response:
-    ids, first = batches.matching(q, **chosen), (page - 1) * PAGE_SIZE
-    with service.database.reading() as connection:
-        adviser = service.adviser(connection)
-        pours = service.board.pours(connection, adviser, ids) if adviser else []
-        counts = Counter(name for pour in pours for name in _views_of(pour))
-        counts["all"] = batches.count(connection, ids)
-        if view == "all" or not adviser:
-            latest = ids.order_by(tables.batches.c.id.desc()).limit(PAGE_SIZE).offset(first)
-            view, listed = "all", _with_figures(service, connection, latest)[::-1]
-        else:
-            rows = [pour for pour in pours if view in _views_of(pour)][first:][:PAGE_SIZE]
-            listed = _with_batches(connection, rows)
-        done = connection.execute(select(tables.imports).filter_by(id=imported)).mappings().first()
-        values: dict[str, Any] = {
-            "no_model": "" if adviser else service.why_no_model(connection),
-            "imported": done if done and done["confirmed_at"] else None,
-            "unjudged": next((pour for pour in pours if not pour["advice"]), None),
-        }
-    return render(
-        request, "pours.html", pours=listed, counts=counts, view=view, q=q, page=page, **values
+    ids, first = batches.matching(q, **visit.chosen), (page - 1) * PAGE_SIZE
+    pours = _open(visit, ids)
+    counts = Counter(name for pour in pours for name in _views_of(pour))
+    counts["all"] = batches.count(visit.connection, ids)
+    if view == "all" or not visit.fitted:
+        latest = ids.order_by(tables.batches.c.id.desc()).limit(PAGE_SIZE).offset(first)
+        view, listed = "all", _with_forecasts(visit, latest)[::-1]
+    else:
+        listed = _with_batches(
+            visit, [p for p in pours if view in _views_of(p)][first:][:PAGE_SIZE]
+        )
+    done = select(tables.imports).filter_by(id=imported).where(tables.imports.c.confirmed_at > "")
+    values: dict[str, Any] = {
+        "imported": imported and visit.connection.execute(done).first(),
+        "unjudged": next((pour for pour in pours if not pour["advice"]), None),
+    }
+    return visit.render(
+        "pours.html", pours=listed, counts=counts, view=view, q=q, page=page, **values
     )
 
 
 @router.post("/pours")
-def add_pour(service: Served, form: Form) -> Response:
+def add_pour(visit: Visited) -> Response:
     texts = (*_NEW_POUR, "strength_class", "specimen", "cement_type")
-    values = {"cast_date": datetime.date.today()} | form.values(texts, _NEW_FIGURES)
-    values |= {"recipe": form.recipe()} | form.respelt(values)
-    entered = actions.add_batch(service, form.show.checked(schemas.NewBatch, values))
+    values = visit.values(texts, ("slump_mm", "air_pct", "specified_age_days"))
+    values = {"cast_date": date.today(), "recipe": visit.recipe()} | values | visit.respelt(values)
+    entered = entries.add_batch(visit.service, visit.show.checked(schemas.NewBatch, values))
     if not entered.changed:
         raise entries.name_in_use(entered.batch.name)
     return see("/pour", batch=entered.batch.name)
 
 
 @router.post("/settings")
-def judge(request: Request, service: Served, form: Form) -> Response:
-    risk = form.show.typed(form["risk"], "risk_pct") / 100
-    if not 0 < risk < 1:
+def judge(visit: Visited) -> Response:
+    if not 0 < (risk := visit.show.typed(visit["risk"], "risk_pct") / 100) < 1:
         raise Refusal("risk", "The accepted chance must lie between 0 and 100%.")
-    values = form.values(("strength_class", "specimen", "standard", "producer")) | {"risk": risk}
-    actions.judge_by(service, form.show.checked(schemas.Judging, values))
-    return saved(request, "Saved the requirements.")
+    values = visit.values(("strength_class", "specimen", "standard", "producer")) | {"risk": risk}
+    entries.judge_by(visit.service, visit.show.checked(schemas.Judging, values))
+    return visit.saved("Saved the requirements.")
 
 
 @router.post("/undo/{change}")
-def undo(request: Request, service: Served, change: Id) -> Response:
-    undoing.undo(service.database, change)
-    return saved(request, "Undone. History can redo it.")
+def undo(visit: Visited, change: Id) -> Response:
+    visit.service.undo(change)
+    return visit.saved("Undone. History can redo it.")
 
 
-def _with_batches(connection: Connection, rows: list[Figures]) -> list[tuple[Batch, Figures]]:
-    found = {b.name: b for b in batches.load(connection, named(row["batch"] for row in rows))}
+def _open(visit: Visit, ids: Select[Any]) -> list[Figures]:
+    return visit.service.board.pours(visit.connection, visit.adviser, ids) if visit.adviser else []
+
+
+def _with_batches(visit: Visit, rows: list[Figures]) -> list[Any]:
+    found = {b.name: b for b in batches.load(visit.connection, named(row["batch"] for row in rows))}
     return [(found[row["batch"]], row) for row in rows]
 
 
-def _with_figures(service: Service, connection: Connection, ids: Ids) -> list[tuple[Batch, Any]]:
-    found, adviser = batches.load(connection, ids), service.adviser(connection)
-    return list(zip_longest(found, service.board.figures(adviser, found) if adviser else ()))
+def _with_forecasts(visit: Visit, ids: Select[Any]) -> list[Any]:
+    found = batches.load(visit.connection, ids)
+    return list(zip_longest(found, visit.adviser.forecast(found) if visit.adviser else ()))
 
 
-def _entered_today(service: Service, connection: Connection, ids: Select[Any]) -> list[Any]:
+def _entered_today(visit: Visit, ids: Select[Any]) -> list[Any]:
     """Each batch that had specimens typed since midnight, with those and its forecast."""
-    midnight = datetime.datetime.combine(datetime.date.today(), datetime.time())
-    column, since = tables.specimens.c, midnight.astimezone(datetime.UTC).isoformat()[:19]
-    typed = select(*column["id", "batch_id"]).where(column.recorded_at >= since)
+    column, midnight = tables.specimens.c, datetime.combine(date.today(), time()).astimezone(UTC)
+    typed = select(*column["id", "batch_id"]).where(column.recorded_at >= midnight.isoformat()[:19])
     typed = typed.filter_by(import_id=None).order_by(column.id.desc()).limit(MAX_ENTERED)
-    own = {row.id: row.batch_id for row in connection.execute(typed)}
-    ids = ids.where(tables.batches.c.id.in_(own.values()))
-    found = _with_figures(service, connection, ids)
+    own = {row.id: row.batch_id for row in visit.connection.execute(typed)}
+    found = _with_forecasts(visit, ids.where(tables.batches.c.id.in_(own.values())))
     entered = [(batch, [s for s in batch.specimens if s.id in own], row) for batch, row in found]
-    return sorted(entered, key=lambda entry: entry[1][-1].id or 0, reverse=True)
+    return sorted(entered, key=lambda entry: entry[1][-1].id, reverse=True)
 
 
-def _views_of(pour: Figures) -> list[View]:
+def _views_of(pour: Figures) -> list[str]:
     """A pour stays in red when it fails, and among the risky when it goes overdue."""
     closed = pour["status"] in ("failed", "suspect")
-    concern = "act" if closed else _VIEWS.get(CONCERN.get(pour["advice"]))
+    concern = "act" if closed else COLOURS.get(CONCERN.get(pour["advice"]), "")
     if pour["status"] == "overdue":
-        return ["overdue", concern] if concern and concern != "fine" else ["overdue"]
-    return ["pending", concern] if concern else ["pending"]
+        return ["overdue"] if concern == "fine" else ["overdue", concern]
+    return ["pending", concern]

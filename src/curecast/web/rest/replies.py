@@ -7,14 +7,12 @@ from fastapi import Depends, Query
 from pydantic import BaseModel, BeforeValidator, create_model
 from sqlalchemy import Connection, Select, Table
 
-from curecast.web import schemas
 from curecast.web.importing.merging import Difference, Question
 from curecast.web.refusals import worded_for_api
 from curecast.web.schemas import MAX_AT_ONCE, Day, Text
 from curecast.web.store import batches, tables
 from curecast.web.store.records import Specimen
 
-Id = schemas.Id
 T = TypeVar("T")
 Worded = Annotated[str, BeforeValidator(worded_for_api)]
 

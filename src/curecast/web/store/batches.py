@@ -168,9 +168,6 @@ def corrections(connection: Connection, of: Batch | Select[Any]) -> list[Correct
     ]
 
 
-corrections_of = corrections
-
-
 def recall(connection: Connection, chosen: Sequence[Batch]) -> None:
     """Give these batches their `former` values."""
     by_id = {batch.id: batch for batch in chosen}

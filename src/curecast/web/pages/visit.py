@@ -1,0 +1,187 @@
+"""One request for a page: what was typed, who reads it in which units, and the answer."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import ExitStack
+from datetime import date
+from functools import cached_property, lru_cache, partial
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import Depends, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy import Connection
+
+from curecast import __version__
+from curecast.present.display import COLOURS
+from curecast.present.documents import templates
+from curecast.quality.advice import CONCERN, percent
+from curecast.quality.standards import STANDARDS
+from curecast.web import recipes, schemas
+from curecast.web.board import Adviser
+from curecast.web.importing.drafts import summary
+from curecast.web.pages.display import Display, curve_specification, rows_of
+from curecast.web.refusals import Conflict, Refusal
+from curecast.web.service import Service
+from curecast.web.store import batches, catalogue, changes
+
+UNITS_COOKIE, SYSTEMS = "curecast_units", ("si", "us")
+PAGE_SIZE = 50
+FILTER = ("source", "mix_code", "client", "start", "end")
+
+
+def link(path: str, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def see(path: str, **query: Any) -> RedirectResponse:
+    return RedirectResponse(link(path, **query), 303)
+
+
+_TEMPLATES = templates("curecast.web")
+_TEMPLATES.globals |= {"link": link, "concern_of": CONCERN.get, "colours": COLOURS}
+_TEMPLATES.globals |= {"page_size": PAGE_SIZE, "standards": STANDARDS, "version": __version__}
+_TEMPLATES.globals |= {"curve_spec": curve_specification}
+_TEMPLATES.filters |= {"percent": percent, "thousands": "{:,}".format}
+_TEMPLATES.filters |= {"rows": rows_of, "summary": summary}
+
+
+def filled(template: str, show: Display, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(show=show, **values)
+
+
+class Visit(ExitStack):
+    """`visit["name"]` is a field of the form or the address, or "" if there is none."""
+
+    def __init__(self, request: Request, sent: Iterable[tuple[str, Any]] = ()) -> None:
+        super().__init__()
+        self.service: Service = request.app.state.service
+        self._texts = [(name, text.strip()) for name, text in sent if isinstance(text, str)]
+        self.request, self.fields = request, dict(self._texts)
+        self.fitted = self.service.refits.current
+
+    def __getitem__(self, name: str) -> str:
+        return self.fields.get(name, "")
+
+    @cached_property
+    def connection(self) -> Connection:
+        """For reading. It shows the database as at its first use, until the visit ends."""
+        return self.enter_context(self.service.database.reading())
+
+    @cached_property
+    def adviser(self) -> Adviser | None:
+        return self.fitted and self.service.adviser(self.connection)
+
+    @cached_property
+    def show(self) -> Display:
+        return self.display(self["units"])
+
+    def display(self, units: str = "") -> Display:
+        """In the form's `units`, or else the browser's, the server's or the register's."""
+        own = catalogue.settings(self.connection).units
+        choices = (units, self.request.cookies.get(UNITS_COOKIE), self.service.units, own, "si")
+        return Display(next(c for c in choices if c in SYSTEMS), recipes.materials(self.connection))
+
+    @cached_property
+    def chosen(self) -> dict[str, str]:
+        """The one filter, which is kept in the address. A blank chooses all."""
+        given = {name: self.request.query_params.get(name, "") for name in FILTER}
+        try:
+            return given | {n: str(date.fromisoformat(given[n])) for n in FILTER[3:] if given[n]}
+        except ValueError:
+            raise Refusal("start", "Write the period's dates like 2025-03-31.") from None
+
+    @property
+    def stamp(self) -> str:
+        """Text that changes whenever an open page would."""
+        change, model = changes.latest(self.connection), self.fitted and self.fitted.id
+        return f"{change} {model} {self._refitting} {date.today()}"
+
+    @cached_property
+    def _refitting(self) -> bool:
+        return self.service.refits.is_behind(batches.revision(self.connection))
+
+    def read(self, query: Callable[..., Any], *arguments: str) -> Any:
+        """`query(connection, *arguments)`, remembered until the next change."""
+        return _remembered(self.service, changes.latest(self.connection), query, *arguments)
+
+    def render(self, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
+        chosen = self.chosen if status_code == 200 else dict.fromkeys(FILTER, "")
+        common = {
+            "request": self.request,
+            "service": self.service,
+            "show": self.show,
+            "stamp": self.stamp,
+            "refitting": self._refitting,
+            "no_model": "" if self.fitted else self.service.why_no_model(self.connection),
+            "empty": batches.is_empty(self.connection),
+            "settings": catalogue.settings(self.connection),
+            "who": changes.WHO.get(),
+            "today": date.today(),
+            "chosen": chosen,
+            "at": partial(link, **chosen),
+            "known": partial(self.read, recipes.known),
+        }
+        return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status_code)
+
+    def saved(self, text: str, change: int | None = None, **values: Any) -> HTMLResponse:
+        """The confirmation of a write, from which it can be undone."""
+        values |= {"text": text, "change": change, "at": partial(link, **self.chosen)}
+        return HTMLResponse(filled("saved.html", self.show, **values))
+
+    def keep(self, what: str, kind: str, name: str, content: Any) -> int | None:
+        """Save an entry of the catalogue, or with None remove it. Gives the change's id."""
+        with self.service.database.writing(what) as connection:
+            catalogue.save(connection, kind, name, content)
+            return changes.current(connection)
+
+    def all(self, name: str) -> list[str]:
+        return [text for field, text in self._texts if field == name and text]
+
+    def number(self, name: str) -> float | None:
+        """In SI. A field such as `recipe.cement` holds the column after its point."""
+        return self.show.typed(self[name], name.split(".", 1)[-1]) if self[name] else None
+
+    def group(self, prefix: str) -> list[str]:
+        """The columns of the fields whose names begin with `prefix` and a point."""
+        return [name.split(".", 1)[1] for name in self.fields if name.startswith(f"{prefix}.")]
+
+    def values(self, texts: Iterable[str] = (), numbers: Iterable[str] = ()) -> dict[str, Any]:
+        """Those of these fields that are filled in."""
+        given: dict[str, Any] = {name: self[name] for name in texts if self[name]}
+        return given | {name: self.number(name) for name in numbers if self[name]}
+
+    def recipe(self) -> dict[str, Any]:
+        """The amounts that are filled in, in SI."""
+        amounts = {name: self.number(f"recipe.{name}") for name in self.group("recipe")}
+        recipe = self.show.checked(schemas.Details, {"recipe": amounts}).recipe
+        return {name: kg for name, kg in recipe.items() if kg}
+
+    def respelt(self, names: Iterable[str]) -> dict[str, str]:
+        """Any plant, mix or client among these fields, as it is known. A new mix is a question."""
+        typed = [name for name in names if name in FILTER and self[name]]
+        spelt = {name: recipes.as_known(self.connection, name, self[name]) for name in typed}
+        code, codes = spelt.get("mix_code"), self.read(recipes.known, "mix_code")
+        if code and codes and code not in codes and not self["confirm"]:
+            raise Conflict("confirm", f"There is no mix {code} yet. Is it typed rightly?")
+        return spelt
+
+    def edited(self, name: str) -> bool:
+        """Whether a field differs from what the page showed, so that no other is put back."""
+        return self[name] != self[f"was.{name}"]
+
+
+@lru_cache(maxsize=64)
+def _remembered(service: Service, change: int, query: Callable[..., Any], *arguments: str) -> Any:
+    with service.database.reading() as connection:
+        return query(connection, *arguments)
+
+
+async def _visit(request: Request) -> AsyncIterator[Visit]:
+    posted = request.method == "POST"
+    sent = await request.form(max_files=0, max_fields=5000) if posted else request.query_params
+    with Visit(request, sent.multi_items()) as visit:
+        yield visit
+
+
+Visited = Annotated[Visit, Depends(_visit)]
