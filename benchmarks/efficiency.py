@@ -54,8 +54,8 @@ def main():
     random, each = np.random.default_rng(options.seed), options.labs // len(LAWS)
     print(f"""### The material's card
 
-{each} simulated labs for each law, with 12 mixes, two of them controls, tested at 1, 7 and 28 days.
-Each lab has its own true k, span of w/b and scatter. The card assumes none of these laws.
+{each} simulated labs of 12 mixes for each law, tested at 1, 7 and 28 days. The card assumes none of
+these laws.
 
 | Law | 90% ranges that hold the true k | Median error in k | Median width |
 |---|--:|--:|--:|""")

@@ -10,7 +10,7 @@ import pandas as pd
 import curecast
 
 # Those that are compared on unseen mixes. `curecast reproduce` prints them all.
-COMPARED = r"R², |Validation RMSE|RMSE, 26 strongest|Test R|σ|test R²"
+COMPARED = r"R², .*(?:recipe|28 d)$|Validation RMSE|RMSE, 26 strongest|Test RMSE|binder σ|test R²"
 
 
 def main():
@@ -19,9 +19,8 @@ def main():
     table = curecast.reproduce(full=not parser.parse_args().quick).table
     print("""### The papers
 
-From `curecast reproduce --full`, in MPa. "Ours" follows the paper's protocol, in which a tested mix
-may also be learned from. The last two columns keep each mix on one side, and the default model's
-prior leaves out that lab.
+From `curecast reproduce --full`, in MPa. "Ours" follows the paper, and may learn from a tested mix.
+The last two columns never do, and the default model's prior leaves out that lab.
 
 | Paper | Figure | Published | Ours | Unseen mixes | Default model |
 |---|---|--:|--:|--:|--:|""")

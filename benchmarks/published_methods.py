@@ -18,24 +18,34 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from curecast import metrics
-from curecast.evaluation.papers.common import YehRows
-from curecast.evaluation.papers.firefly import TERNARY
+from curecast.evaluation.papers import yeh
+from curecast.evaluation.splits import split_register
 from curecast.model.folds import deal
-from curecast.published import forest_search, layers, matern_gp, power_law
+from curecast.published import firefly_forest as firefly
+from curecast.published import matern_gp, power_law
 from curecast.published.gp_ensemble import FoldModels
-from curecast.published.regression import Likelihood, first_guess
-from curecast.published.two_layer_forest import prepare
-from curecast.register import bundled
+from curecast.published.regression import GpSettings, maximise
+from curecast.published.two_layer_forest import LEAF_SIZES, ForecastTask, prepare
+from curecast.register import bundled, recipes
+
+
+def arrays(condition):
+    """The amounts and age, and the strength, of some of Yeh's rows."""
+    table = bundled.yeh_table().query(condition)
+    return table.drop(columns="strength_mpa").to_numpy(), table["strength_mpa"].to_numpy()
 
 
 def two_layer_forest(trees=50):
     """Four leaf sizes and five stages on five folds of Cambridge. Gives the 28-day RMSE."""
-    training, variables = prepare(bundled.cambridge())
-    x, table, questions = training.x, variables.table, variables.questions()
-    folds, y = deal(training.mixes, 5, 0), table[:, questions[0].target]
+    data, _, layers = prepare(bundled.cambridge(), trees, 0)
+    x, table, folds = layers.x, layers.table, deal(recipes.mixes(data.batches), 5, 0)
+    early, late = table.shape[1] - 2, table.shape[1] - 1
+    questions = [ForecastTask(age, known) for age in (early, late) for known in ((), (0,))]
+    questions.append(ForecastTask(late, (0, early)))
+    y = table[:, early]
 
     def ours():
-        return metrics.rmse(y, layers.cross_validate(x, table, questions, folds, trees, 0)[0, 0, 0])
+        return metrics.rmse(y, layers.cross_validate(questions, folds)[0, 0, 0])
 
     def votes(inputs, target, rows, leaf):
         rows = np.flatnonzero(rows & ~np.isnan(target))
@@ -47,12 +57,12 @@ def two_layer_forest(trees=50):
         return np.nanmean(found, axis=0), np.nanstd(found, axis=0)
 
     def plain():
-        answers = np.empty((len(layers.LEAF_SIZES), len(questions), len(x)))
-        for size, leaf in enumerate(layers.LEAF_SIZES):
+        answers = np.empty((len(LEAF_SIZES), len(questions), len(x)))
+        for size, leaf in enumerate(LEAF_SIZES):
             for held in (folds == fold for fold in range(5)):
                 estimates = np.stack([votes(x, values, ~held, leaf) for values in table.T], axis=-1)
                 for number, question in enumerate(questions):
-                    inputs = layers.second_inputs(x, table, estimates, question)
+                    inputs = layers.inputs(estimates, question)
                     mean = votes(inputs, table[:, question.target], ~held, leaf)[0]
                     answers[size, number, held] = mean[held]
         return metrics.rmse(y, answers[0, 0])
@@ -62,14 +72,14 @@ def two_layer_forest(trees=50):
 
 def gp_ensemble(rows=200):
     """One candidate's 20-fold error, then the 20 fold models. Gives their validation RMSE."""
-    data = YehRows.where("age_days == 28 and strength_mpa < 63")
-    x, y = scale(data.columns(*data.materials)[-rows:]), data.y[-rows:]
+    x, y = arrays("age_days == 28 and strength_mpa < 63")
+    x, y = scale(x[-rows:, :-1]), y[-rows:]
     folds = deal(np.arange(rows), 20, 0)
 
     def ours():
-        start = replace(first_guess("matern32", "none", x, y), noise=1.0)
-        candidate = Likelihood(start, x, y, fixed_noise=True).maximised()
-        candidate.held_out(folds)
+        start = replace(GpSettings.first_guess("matern32", "none", x, y), noise=1.0)
+        candidate = maximise(start, x, y)[0]
+        candidate.cholesky.held_out(folds)
         return metrics.rmse(y, FoldModels.fit(candidate.settings, x, y, folds).validation()[0])
 
     def plain():
@@ -86,15 +96,15 @@ def gp_ensemble(rows=200):
 
 
 def firefly_forest(evaluations=40, trees=60):
-    """The 10-fold error of each setting that the fireflies try on 225 rows. Gives the least."""
-    data = YehRows.where(TERNARY)
-    x, y = data.columns(*data.materials, "age_days"), data.y
-    folds, tried = deal(np.arange(len(y)), 10, 0), []
+    """The 10-fold error of settings drawn from the fireflies' space. Gives the least."""
+    x, y = arrays(yeh.TERNARY)
+    folds = deal(np.arange(len(y)), 10, 0)
+    drawn = np.random.default_rng(0).integers([10, 1, 2, 1], [trees, 10, 20, 8], (evaluations, 4))
+    tried = [firefly.ForestSettings(*settings) for settings in drawn.tolist()]
 
     def ours():
-        validation = forest_search.CrossValidation(x, y, folds, trees, 0)
-        tried.extend(forest_search.firefly_search(validation, evaluations))
-        return min(map(validation.loss, tried))
+        validation = firefly.CrossValidation(x, y, np.arange(len(y)), 0)
+        return min(validation.errors(settings).mean() for settings in tried)
 
     def error(s):
         forest = RandomForestRegressor(
@@ -112,8 +122,8 @@ def firefly_forest(evaluations=40, trees=60):
 
 def power_laws():
     """10,000 draws on 1,030 rows, beside emcee on a row-by-row likelihood. Gives the mean of a."""
-    data = YehRows.where()
-    ratio, y = data.columns("water_binder_ratio")[:, 0], data.y
+    rows = yeh.as_batches(bundled.yeh_table())
+    ratio, y = recipes.ratios(rows)["water_binder_ratio"], rows.result_columns["strength_mpa"]
 
     def density(parameters):
         a, b, sigma = parameters
@@ -131,21 +141,20 @@ def power_laws():
         )
         return sampler.get_chain(discard=power_law.WARM_UP_STEPS)[..., 0].mean()
 
-    return lambda: power_law.PosteriorDraws.sample(ratio, y).means[0], plain
+    return lambda: power_law.PosteriorDraws.sample(np.array([ratio, y])).means[0], plain
 
 
 def matern():
     """Four kernels fitted to 824 rows. Gives the greatest log likelihood."""
-    data = YehRows.where()
-    train = ~data.folds(0, by_mix=False)[0]
-    x, y = scale(data.columns(*data.materials, *matern_gp.RATIOS, "age_days")[train]), data.y[train]
+    train = split_register(yeh.as_numbers(yeh.as_batches(bundled.yeh_table()), matern_gp.RATIOS))[
+        0
+    ].train
+    results = train.result_columns
+    x = scale(train.batches[list(train.covariates)].assign(age=results["age_days"]))
+    y = results["strength_mpa"]
 
     def ours():
-        return (
-            matern_gp.KernelChoice.among_kernels(x, y, np.arange(len(y)))
-            .scores["log_likelihood"]
-            .max()
-        )
+        return matern_gp.MaternGp.fit(train).choice.scores["log_likelihood"].max()
 
     def likelihood(nu):
         kernel = np.mean(y**2) * kernels.Matern(11**0.5, nu=nu) + kernels.WhiteKernel(y.var() / 16)
@@ -165,12 +174,10 @@ def main():
     threadpool_limits(1)
     warnings.simplefilter("ignore", ConvergenceWarning)
     # The optional libraries load on first use, which is no part of either loop.
-    forest_search.fly(np.sum, 1, 10, 0)
-    power_law.PosteriorDraws.sample(np.array([0.4, 0.5, 0.6]), np.array([50.0, 40.0, 33.0]), 1_000)
+    power_law.PosteriorDraws.sample(np.array([[0.4, 0.5, 0.6], [50.0, 40.0, 33.0]]), 1_000)
     print("""### The published methods' speed
 
-CPU seconds on one core, on the bundled data, beside a plain scikit-learn or emcee loop that does
-the same job. The two answers show that they agree.
+CPU seconds on the bundled data, beside a plain scikit-learn or emcee loop.
 
 | Method | curecast | Plain loop | Times as fast | Answers |
 |---|--:|--:|--:|--:|""")

@@ -10,12 +10,11 @@ import pytest
 from scipy import stats
 
 import curecast
-from curecast import InputError
-from curecast.evaluation import budgets
-from curecast.evaluation.held_out import early_age, forecast_results, score
-from curecast.evaluation.plant_line import PlantLine
+from curecast.evaluation import held_out, splits
+from curecast.evaluation.held_out import PlantLine, early_age, forecast_results, score
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
+from curecast.published.method import QUICK
 
 
 @pytest.fixture(autouse=True)
@@ -33,23 +32,34 @@ def test_the_plant_line_is_least_squares(cambridge):
     pairs = cambridge.results.pivot(index="row", columns="age_days", values="strength_mpa").dropna()
     line, n = stats.linregress(pairs[28], pairs[56]), len(pairs)
     shown = cambridge.select(pairs.index.to_numpy()).as_known(fresh=False, up_to_days=28)
-    found = PlantLine.fit(cambridge).predict(shown, np.array([56.0]))[:, 0]
+    found = PlantLine(cambridge).predict(shown, np.array([56.0]))[:, 0]
     np.testing.assert_allclose(found.mean, line.intercept + line.slope * pairs[28])
     scatter = line.stderr**2 * n * pairs[28].var(ddof=0)
     of_line = scatter / n + (line.stderr * (pairs[28] - pairs[28].mean())) ** 2
     np.testing.assert_allclose(found.sd**2, scatter + of_line)
 
 
-def test_a_large_register_is_sampled_unless_all_of_it_is_asked_for(producer, monkeypatch):
+@pytest.mark.parametrize("split", ["mix", "date", "row"])
+def test_a_large_register_is_scored_on_a_sample_of_the_same_forecasts(split, producer, monkeypatch):
     most = len(producer.results) // 3
-    monkeypatch.setattr("curecast.api.research.MAX_EVALUATED", most)
-    part, whole = (curecast.evaluate(producer, folds=2, full=full) for full in (False, True))
-    assert part.table["results"][0] == pytest.approx(most, rel=0.1)
-    assert whole.table["results"][0] == len(producer.results)
+    monkeypatch.setattr("curecast.api.research.MAX_SCORED", most)
+    part, whole = (curecast.evaluate(producer, split=split, folds=2, full=f) for f in (False, True))
+    assert part.table["results"][0] == pytest.approx(most, rel=0.25)
     assert ["random batches" in " ".join(study.notes) for study in (part, whole)] == [True, False]
-    mix = producer.batches.set_index("batch")["mix_code"]
-    folds = part["Forecasts"].groupby(part["Forecasts"]["batch"].map(mix))["fold"]
-    assert (folds.nunique() == 1).all()
+    both = part["Forecasts"].merge(whole["Forecasts"], on=["method", "batch", "age_days", "stage"])
+    assert len(both) == len(part["Forecasts"])
+    for column in ("lower_mpa", "upper_mpa"):
+        np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("split", "mixes", "kept"), [("mix", 1, 1), ("mix", 200, 4), ("date", 1, 4)]
+)
+def test_folds_are_skipped_only_where_the_rest_stand_for_them(
+    split, mixes, kept, producer, monkeypatch
+):
+    monkeypatch.setattr(splits, "MIN_MIXES_SCORED", mixes)
+    assert len(splits.thinned(splits.split_register(producer, split, 4), split, 20, 0)) == kept
 
 
 def test_a_study_is_drawn_in_its_own_units(cambridge, tmp_path):
@@ -58,8 +68,8 @@ def test_a_study_is_drawn_in_its_own_units(cambridge, tmp_path):
 
 
 def test_the_plant_line_needs_an_earlier_result(cambridge):
-    with pytest.raises(InputError, match="earlier result"):
-        PlantLine.fit(cambridge).predict(cambridge.as_known(fresh=True), np.array([56.0]))
+    table = held_out.forecast_folds(splits.split_register(cambridge), "plant-line", 28)
+    assert set(zip(table["stage"], table["age_days"], strict=True)) == {("early", 56)}
 
 
 def test_early_means_seven_days_unless_testing_starts_later(cambridge, producer):
@@ -87,8 +97,8 @@ def test_all_methods_are_scored_on_the_same_results_and_a_missing_extra_is_named
     cambridge, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "niapy", None)
-    monkeypatch.setitem(budgets.QUICK, "two-layer-forest", {"trees": 10, "inner_folds": 2})
-    monkeypatch.setitem(budgets.QUICK, "gp-ensemble", {"iterations": 4})
+    monkeypatch.setitem(QUICK, "two-layer-forest", {"trees": 10, "inner_folds": 2})
+    monkeypatch.setitem(QUICK, "gp-ensemble", {"iterations": 4})
     study = curecast.evaluate(cambridge, "all", folds=2, prior_excludes="cambridge")
     counts = study.table.groupby("stage")["results"].agg(["size", "min", "max"])
     assert counts.T.to_dict("list") == {

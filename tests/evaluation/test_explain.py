@@ -54,9 +54,7 @@ def test_effects_recover_the_laws_slopes(study):
 
 
 def test_correlations_are_split_by_binder(cambridge):
-    maps = description.correlations(
-        description.variables(cambridge), description.binders(cambridge)
-    )
+    maps = description.correlations(cambridge)
     found = maps.query("variable == 'slump_mm' and against == 'static_yield_stress_pa'")
     published = {"all mixes": -0.96, "cement only": -0.98, "with slag": -0.94}
     assert dict(zip(found["binder"], found["r"], strict=True)) == pytest.approx(published, abs=0.01)
@@ -80,5 +78,5 @@ def test_the_command_in_us_units_with_charts(run, mixes, tmp_path):
     assert "change_psi" in tables["Effects"][0]
     drawing = (tmp_path / "x.svg").read_text(encoding="utf-8")
     assert all(
-        title in drawing for title in ("Histograms", "Correlations", "Importance", "Effect of")
+        title in drawing for title in ("Histograms", "Correlations", "Importance", "Effect curves")
     )

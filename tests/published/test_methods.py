@@ -139,6 +139,13 @@ def test_a_bad_option_is_refused(method, option, cambridge):
         curecast.fit(cambridge, method, **option)
 
 
+@every_method
+def test_parts_that_do_not_fit_together_are_refused_at_once(method):
+    forecaster = fitted(method).forecaster
+    with pytest.raises((ValueError, LookupError)):
+        replace(forecaster, scope=replace(forecaster.scope, names=("water",)))
+
+
 def test_batches_left_out_are_reported(cambridge):
     water = np.where(np.arange(29) == 0, np.nan, cambridge.numbers("water"))
     assert "left out 1 of 49" in curecast.fit(changed(cambridge, water=water), "matern-gp").notes[0]
@@ -180,7 +187,7 @@ def test_model_two_is_the_mean_of_twenty_fold_models():
     assert len(models.members) == 20
     assert sum(49 - len(member.y) for member in models.members) == 49
     np.testing.assert_allclose(
-        models.predict(x)[0], np.mean([m.mean(x) for m in models.members], 0)
+        models.predict(x)[0], np.mean([m.predict(x)[0] for m in models.members], 0)
     )
     assert ensemble.diagnostics()["Search"].groupby("search").size().tolist() == [6, 6]
 

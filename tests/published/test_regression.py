@@ -1,19 +1,20 @@
 """The plain GP and Bayesian optimisation, against scikit-learn and closed forms."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from curecast.published import bayesian_search
+from curecast.published import gp_ensemble
 from curecast.published.regression import (
-    VAGUE,
+    BASIS_VARIANCE,
     GaussianProcess,
     GpSettings,
-    Likelihood,
-    first_guess,
+    likelihood,
+    maximise,
 )
 
 RANDOM = np.random.default_rng(0)
@@ -32,30 +33,34 @@ PROFILES = {
 @pytest.mark.parametrize("profile", PROFILES)
 def test_linear_basis_matches_scikit_learn(profile):
     ours = GaussianProcess(GpSettings(profile, "linear", LENGTHS, 4.0, 0.5), X, Y)
-    kernel = 16 * PROFILES[profile] + VAGUE * np.mean(Y**2) * kernels.DotProduct(1.0)
+    kernel = 16 * PROFILES[profile] + BASIS_VARIANCE * np.mean(Y**2) * kernels.DotProduct(1.0)
     theirs = GaussianProcessRegressor(kernel, alpha=0.25, optimizer=None).fit(X, Y)
     mean, sd = theirs.predict(NEW, return_std=True)
-    np.testing.assert_allclose(ours.predict(NEW), [mean, sd**2], rtol=1e-6)
+    np.testing.assert_allclose(ours.predict(NEW), [mean, sd**2 + 0.25], rtol=1e-6)
     assert -ours.cholesky.loss() == pytest.approx(theirs.log_marginal_likelihood_value_)
 
 
 def test_quadratic_basis_recovers_a_parabola_far_outside_the_data():
     y = 20 + 3 * X[:, 0] ** 2 - X[:, 1]
     gp = GaussianProcess(GpSettings("matern52", "pure-quadratic", LENGTHS, 0.01, 0.01), X, y)
-    assert gp.mean(np.array([[8.0, 2.0, 0.0]])) == pytest.approx(20 + 3 * 64 - 2, abs=0.05)
+    assert gp.predict(np.array([[8.0, 2.0, 0.0]]))[0] == pytest.approx(20 + 3 * 64 - 2, abs=0.05)
 
 
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("profile", [*PROFILES, "rational-quadratic"])
 def test_gradient_matches_finite_differences(profile, shared):
-    likelihood = Likelihood(first_guess(profile, "constant", X, Y, shared_length=shared), X, Y)
-    logs = np.linspace(-0.3, 0.9, (3 if shared else 5) + (profile == "rational-quadratic"))
-    numeric = optimize.approx_fprime(logs, lambda at: likelihood(at)[0], 1e-6)
-    np.testing.assert_allclose(likelihood(logs)[1], numeric, rtol=1e-3, atol=1e-3)
+    def at(logs):
+        *lengths, amplitude, noise, shape = np.exp(logs)
+        settings = GpSettings(profile, "constant", np.array(lengths), amplitude, noise, shape)
+        return likelihood(settings, X, Y, np.full((40, 40), 900.0))
+
+    logs = np.linspace(-0.3, 0.9, 4 if shared else 6)
+    numeric = optimize.approx_fprime(logs, lambda point: at(point)[0], 1e-6)
+    np.testing.assert_allclose(at(logs)[1], numeric, rtol=1e-3, atol=1e-3)
 
 
 def test_fit_is_as_likely_as_scikit_learns():
-    ours = Likelihood(first_guess("matern32", "none", X, Y, shared_length=True), X, Y).maximised()
+    ours = maximise(GpSettings("matern32", "none", np.ones(1), 30, 1), X, Y, fit_noise=True)[0]
     kernel = kernels.ConstantKernel(900) * kernels.Matern(nu=1.5) + kernels.WhiteKernel()
     theirs = GaussianProcessRegressor(kernel).fit(X, Y)
     assert -ours.cholesky.loss() == pytest.approx(theirs.log_marginal_likelihood_value_, abs=0.02)
@@ -66,31 +71,31 @@ def test_fold_residuals_equal_refitting():
         GaussianProcess(GpSettings("matern32", "constant", LENGTHS, 4.0, 0.5), X, Y),
         np.arange(40) % 7,
     )
-    refitted = replace(gp, x=X[folds != 2], y=Y[folds != 2]).mean(X[folds == 2])
-    np.testing.assert_allclose((Y - gp.held_out(folds)[0])[folds == 2], refitted, atol=1e-3)
+    refitted = replace(gp, x=X[folds != 2], y=Y[folds != 2]).predict(X[folds == 2])[0]
+    np.testing.assert_allclose(
+        (Y - gp.cholesky.held_out(folds)[0])[folds == 2], refitted, atol=1e-3
+    )
 
 
 def test_duplicate_inputs_with_little_noise_still_fit():
     x, y = np.vstack([X, X]), np.r_[Y, Y + 1]
-    start = replace(first_guess("squared-exponential", "linear", x, y), noise=0.005)
-    gp = Likelihood(start, x, y, fixed_noise=True).maximised()
-    np.testing.assert_allclose(gp.mean(X), Y + 0.5, atol=0.05)
+    start = replace(GpSettings.first_guess("squared-exponential", "linear", x, y), noise=0.005)
+    gp = maximise(start, x, y)[0]
+    assert gp.settings.noise == pytest.approx(0.005)
+    np.testing.assert_allclose(gp.predict(X)[0], Y + 0.5, atol=0.05)
 
 
 def test_expected_improvement_is_the_integral():
-    found = bayesian_search.expected_improvement(np.array([1.0, 1.5]), np.array([0.2, 0.7]))
+    found = gp_ensemble.expected_improvement(np.array([1.0, 1.5]), np.array([0.2, 0.7]))
     assert found[1] == pytest.approx(stats.norm(1.5, 0.7).expect(lambda f: 1 - f, ub=1.0))
 
 
-@pytest.mark.parametrize("acquisition", bayesian_search.Acquisition.__args__)
+@pytest.mark.parametrize("acquisition", gp_ensemble.ACQUISITIONS)
 def test_search_finds_a_minimum_in_few_steps(acquisition):
     grid = np.stack(np.meshgrid(*[np.linspace(-2, 2, 21)] * 2), axis=-1).reshape(-1, 2)
     losses = ((grid - [0.6, -1.0]) ** 2).sum(axis=1)
-    steps = list(
-        bayesian_search.minimise(lambda i: (losses[i], 1.0), grid, acquisition, 20, seed=0)
-    )
-    assert len(steps) == 20
-    assert min(loss for _, loss in steps) < 0.05
+    steps = gp_ensemble.bayesian_search(lambda i: (losses[i], 1.0), grid, acquisition, seed=0)
+    assert min(islice(steps, 20))[0] < 0.05
 
 
 def test_improvement_is_weighed_by_cost():
@@ -98,8 +103,8 @@ def test_improvement_is_weighed_by_cost():
         GpSettings("matern52", "none", np.ones(1), 1.0, 0.01), np.zeros((1, 1)), np.ones(1)
     )
     either_side = np.array([[-2.0], [2.0]])
-    assert bayesian_search.most_improving(gp, np.array([1.0, 3.0]), either_side) == 0
-    assert bayesian_search.most_improving(gp, np.array([3.0, 1.0]), either_side) == 1
+    assert gp_ensemble.most_improving(gp, np.array([1.0, 3.0]), either_side) == 0
+    assert gp_ensemble.most_improving(gp, np.array([3.0, 1.0]), either_side) == 1
 
 
 def test_over_exploitation_moves_the_choice_off_a_well_known_point():
@@ -109,5 +114,5 @@ def test_over_exploitation_moves_the_choice_off_a_well_known_point():
     )
     grid = np.linspace(-1, 1, 21)[:, None]
     mean, variance = gp.predict(grid)
-    assert np.argmax(bayesian_search.expected_improvement(mean, np.sqrt(variance + 0.04))) == 10
-    assert bayesian_search.most_improving(gp, np.ones(21), grid) != 10
+    assert np.argmax(gp_ensemble.expected_improvement(mean, np.sqrt(variance))) == 10
+    assert gp_ensemble.most_improving(gp, np.ones(21), grid) != 10

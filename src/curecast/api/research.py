@@ -1,40 +1,72 @@
 """Compare methods, explain a register, and reproduce the papers."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
-from curecast.evaluation import comparison, explanation
-from curecast.evaluation.budgets import budget, budget_notes
+import numpy as np
+import pandas as pd
+
+from curecast.analysis import Analysis
+from curecast.evaluation.comparison import at_ages, compare, split_notes
 from curecast.evaluation.held_out import early_age
-from curecast.evaluation.splits import SPLITS, sampled, split_register
-from curecast.evaluation.study import StudyTables
+from curecast.evaluation.splits import SPLITS, split_register, thinned
 from curecast.model.forecasts import check_level
+from curecast.model.protocol import require_results
 from curecast.notes import Note, Option
+from curecast.published.method import budget, budget_notes
 from curecast.reader.reading import RegisterLike, read
+from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.results import Ages, checked_ages
 
 if TYPE_CHECKING:
     from curecast.design.materials import MaterialsLike
 
-MAX_EVALUATED = 20_000
-"""Further results hardly move a score, and each is fitted once for every fold."""
+MAX_SCORED = 20_000
+"""Further results hardly move a score."""
+_DETAILS = {"Forecasts", "Histograms", "Correlations", "Effect curves", "Trace"}
+_DETAILS |= {"Search", "Bayesian search", "Firefly search"}
+
+Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(StudyTables):
-    """The tables of `evaluate`, `explain` or `reproduce`. `si` has them before any conversion."""
+class Study(Analysis):
+    """What `evaluate`, `explain` or `reproduce` found. `study[title]` gives any of its tables.
 
-    si: StudyTables = field(kw_only=True)
-    units: str = field(kw_only=True)
+    Attributes:
+        tables: The answer. The first is also `table`.
+        asides: Short tables that support it.
+        details: Long tables, for charts and workbooks.
+    """
+
+    tables: Tables
+    asides: Tables
+    details: Tables
+    units: str = "si"
+    _si: Self | None = None
 
     @classmethod
-    def of(cls, found: StudyTables, units: str = "si") -> Study:
-        tables = found.tables, found.asides, found.details
-        return cls(*tables, notes=found.notes, si=found, units=units).in_units(units)
+    def of(cls, answer: Tables, support: Tables, notes: Iterable[str]) -> Self:
+        tables, asides = ({k: t[k] for k in t if k not in _DETAILS} for t in (answer, support))
+        details = {k: table for k, table in (answer | support).items() if k in _DETAILS}
+        return cls(next(iter(tables.values())), tables, asides, details, notes=tuple(notes))
+
+    @property
+    def si(self) -> Self:
+        """The study before any conversion of units."""
+        return self._si or self
+
+    @property
+    def all_tables(self) -> Tables:
+        return self.tables | self.asides | self.details
+
+    def __getitem__(self, title: str) -> pd.DataFrame:
+        return self.all_tables[title]
+
+    def in_units(self, units: str) -> Self:
+        return replace(Analysis.in_units(self.si, units), units=units, _si=self.si)
 
     def plot(self, path: str | os.PathLike[str], units: str | None = None) -> None:
         """Write all the charts as one png, svg, pdf or html file, by default in its own units."""
@@ -70,38 +102,28 @@ def evaluate(
         early_days: Results up to this age are known at the early stage. By default 7, or the
             register's usual first age if that is later.
         learning_curve: Also refit on an eighth, a quarter and half of each fold's mixes.
-        full: Use every result of a large register, and the published methods' full budgets.
+        full: Score every result of a large register, and use the papers' search budgets.
         prior_excludes: The public data set that the register is, if it is one.
 
     Returns:
         `.table` has a row for each method and stage, and `["Forecasts"]` each held-out forecast.
     """
     check_level(level)
-    if early_days is not None:
-        checked_ages(early_days)
-    register = whole = read(source)
-    notes: list[str] = []
-    if len(whole.results) > MAX_EVALUATED and not full:
-        register = sampled(whole, MAX_EVALUATED, seed)
-        text = "Learned from and scored on {used:,} of {results:,} results, of random batches."
-        used, results, option = len(register.results), len(whole.results), Option("full", True)
-        remedy = "Add {full} for all."
-        notes.append(Note(text, remedy=remedy, full=option, used=used, results=results))
-    divided = comparison.at_ages(split_register(register, split, folds, seed), ages)
-    found = comparison.compare(
-        divided,
-        method,
-        early_days or early_age(register),
-        level,
-        learning_curve=learning_curve,
-        full=full,
-        seed=seed,
-        prior_excludes=prior_excludes,
-    )
-    found.table["split"] = "row (optimistic)" if split == "row" else split
+    register = read(source)
+    divided = split_register(register, split, folds, seed)
+    early_days = early_age(register) if early_days is None else checked_ages(early_days)[0]
+    divided = divided if ages is None else at_ages(divided, ages)
     how = f"Tested on {SPLITS[split]}, in {len(divided)} folds. Coverage should be near {level:g}."
-    notes = [how, *notes, *comparison.split_notes(whole, split), *found.notes]
-    return Study.of(replace(found, notes=tuple(notes)), units)
+    notes = [how, *split_notes(register, split)]
+    if (count := sum(len(fold.targets) for fold in divided)) > MAX_SCORED and not full:
+        divided, remedy = thinned(divided, split, MAX_SCORED, seed), "Add {full} for all."
+        text = "Of {count:,} results, those of random batches in {used} of the folds were scored."
+        option = Option("full", True)
+        notes.append(Note(text, count=count, used=len(divided), remedy=remedy, full=option))
+    common = {"seed": seed, "prior_excludes": prior_excludes}
+    tables, found = compare(divided, method, early_days, level, learning_curve, full, common)
+    tables["Scores"]["split"] = "row (optimistic)" if split == "row" else split
+    return Study.of(tables, {}, notes + found).in_units(units)
 
 
 def explain(
@@ -109,7 +131,7 @@ def explain(
     method: str = "default",
     *,
     age: float | None = None,
-    materials: MaterialsLike = None,
+    materials: "MaterialsLike" = None,
     drop_one: bool = True,
     full: bool = False,
     units: str = "si",
@@ -132,22 +154,21 @@ def explain(
         account of its own fit.
     """
     from curecast.design.materials import catalogue
-    from curecast.evaluation.efficiency import material_cards
+    from curecast.evaluation import description, efficiency, explanation
 
-    register = read(source)
+    require_results(register := read(source))
     known = catalogue(register.materials, materials)
     register = replace(register, materials={name: its.role for name, its in known.items()})
-    statistics, nearest = explanation.describe(register, age, units)
-    cards, notes = material_cards(register, {n: its.co2_kg_kg for n, its in known.items()}, seed)
+    wanted = SPECIFIED_AGE_DAYS if age is None else checked_ages(age)[0]
+    tested = description.usual_ages(register)
+    usual = min(tested, key=lambda days: abs(np.log(days / wanted)), default=wanted)
+    carbon = {name: its.co2_kg_kg for name, its in known.items()}
+    tables, notes = efficiency.material_cards(register, carbon, seed)
+    tables |= description.describe(register, usual, units)
     options = {"seed": seed, "prior_excludes": prior_excludes, **budget(method, full)}
-    view = explanation.method_view(register, method, age or nearest, drop_one, **options)
-    found = StudyTables(
-        cards | statistics.tables | view.tables,
-        view.asides,
-        statistics.details | view.details,
-        notes=(*notes, *view.notes, *budget_notes([method], full)),
-    )
-    return Study.of(found, units)
+    view, own, found = explanation.method_view(register, method, age or usual, drop_one, **options)
+    notes += found + budget_notes([method], full)
+    return Study.of(tables | view, own, notes).in_units(units)
 
 
 def reproduce(
@@ -167,6 +188,7 @@ def reproduce(
     Returns:
         `.table` has each figure as published, ours, on unseen mixes, and by the default model.
     """
-    from curecast.evaluation.papers.reproduction import reproduce_papers
+    from curecast.evaluation.papers import run
 
-    return Study.of(reproduce_papers(papers, full=full, default_only=default_only, seed=seed))
+    figures, support, notes = run(papers, full, default_only, seed)
+    return Study.of({"Figures": figures}, support, notes)

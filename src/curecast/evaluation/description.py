@@ -1,35 +1,44 @@
 """A register described without a model: summary statistics, histograms and correlations."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
+from curecast.evaluation.held_out import strength_at
 from curecast.register import recipes
 from curecast.register.columns import MEASUREMENTS
 from curecast.register.register import Register
 from curecast.register.results import any_known, near, standard_results
+from curecast.register.schema import table_in
 
 ALL_MIXES = "all mixes"
 MIN_PAIRS = 5
 STEADY = 0.001
 """A variable whose sd is under this share of its mean was held constant."""
-MAX_AGES = 4
-MAX_BINDERS = 5
+MAX_AGES, MAX_BINDERS = 4, 5
 
 
-def variables(register: Register) -> pd.DataFrame:
+def describe(register: Register, age: float, units: str) -> dict[str, pd.DataFrame]:
+    """The tables, with correlations against the strength at `age`, one of `usual_ages`."""
+    table, maps = _variables(register, units), correlations(register, units)
+    against, own = (maps[c].str.startswith(f"strength_{age:g}d_") for c in ("against", "variable"))
+    by_binder = maps[against & ~own].pivot_table("r", "variable", "binder", sort=False)
+    return {
+        "Summary": _summary(table),
+        f"Correlation with {age:g}-day strength": by_binder.rename_axis(columns=None).reset_index(),
+        "Histograms": pd.concat(map(_histogram, table, table.to_numpy().T), ignore_index=True),
+        "Correlations": maps,
+    }
+
+
+def _variables(register: Register, units: str) -> pd.DataFrame:
     """One row per batch: amounts, ratios, conditions, tests, and strength at the usual ages."""
     given = (*register.materials, "curing_temp_c", *register.covariates, *MEASUREMENTS)
     columns = {name: register.numbers(name) for name in register.materials}
     columns |= recipes.ratios(register) | {name: register.numbers(name) for name in given}
-    results = standard_results(register)
-    for age in usual_ages(register):
-        found = results[near(results["age_days"].to_numpy(), age)]
-        strength = found.groupby("row")["strength_mpa"].mean().reindex(range(len(register)))
-        columns[f"strength_{age:g}d_mpa"] = strength.to_numpy()
+    columns |= {f"strength_{a:g}d_mpa": strength_at(register, a) for a in usual_ages(register)}
     table = pd.DataFrame(columns)
-    return table.loc[:, (table.fillna(0) != 0).any()]
+    # Tables that name a variable in each row cannot be converted once they are made.
+    return table_in(units, table.loc[:, (table.fillna(0) != 0).any()], register.materials)
 
 
 def usual_ages(register: Register, most: int = MAX_AGES) -> list[float]:
@@ -41,27 +50,7 @@ def usual_ages(register: Register, most: int = MAX_AGES) -> list[float]:
     return sorted(ages)
 
 
-def summary(table: pd.DataFrame) -> pd.DataFrame:
-    """Each variable's count, extremes, centre and spread."""
-    described = table.agg(["count", "min", "median", "mean", "max", "std"]).T
-    # Where no value comes twice there is no mode.
-    modes = [values[values.duplicated()].mode().min() for _, values in table.items()]
-    described.insert(3, "mode", modes)
-    described = described.rename(columns={"count": "batches", "std": "sd"}).astype({"batches": int})
-    return described.round(2).rename_axis("variable").reset_index()
-
-
-def histograms(table: pd.DataFrame) -> pd.DataFrame:
-    """How many batches fall in each bin of each variable."""
-    binned = []
-    for name, values in table.items():
-        counts, edges = np.histogram(values.dropna(), bins="sturges")
-        bins = {"variable": name, "from": edges[:-1], "to": edges[1:], "batches": counts}
-        binned.append(pd.DataFrame(bins))
-    return pd.concat(binned, ignore_index=True)
-
-
-def binders(register: Register) -> np.ndarray:
+def _binders(register: Register) -> np.ndarray:
     """Each batch's kind of binder: "cement only", "with slag", "with slag, fly ash"; or ""."""
     label = pd.Series("", index=range(len(register)), dtype=object)
     for name, role in register.materials.items():
@@ -71,8 +60,9 @@ def binders(register: Register) -> np.ndarray:
     return label.where(any_known(register, tuple(register.materials)), "").to_numpy()
 
 
-def correlations(table: pd.DataFrame, binder: np.ndarray) -> pd.DataFrame:
+def correlations(register: Register, units: str = "si") -> pd.DataFrame:
     """Pearson's r of each pair of variables, over all mixes and within the commonest binders."""
+    table, binder = _variables(register, units), _binders(register)
     counts = pd.Series(binder[binder != ""]).value_counts()
     kinds = counts.index[counts >= MIN_PAIRS][:MAX_BINDERS] if len(counts) > 1 else []
     groups = {ALL_MIXES: table} | {kind: table[binder == kind] for kind in kinds}
@@ -87,8 +77,14 @@ def correlations(table: pd.DataFrame, binder: np.ndarray) -> pd.DataFrame:
     return pd.concat(maps, names=["binder"]).dropna().reset_index()
 
 
-def with_strength(maps: pd.DataFrame, strength: str) -> pd.DataFrame:
-    """One column of `correlations` for each binder: every other variable against `strength`."""
-    rows = maps[(maps["against"] == strength) & (maps["variable"] != strength)]
-    table = rows.pivot_table(index="variable", columns="binder", values="r", sort=False)
-    return table.rename_axis(columns=None).reset_index()
+def _summary(table: pd.DataFrame) -> pd.DataFrame:
+    described = table.agg(["count", "min", "median", "mean", "max", "std"]).T
+    # Where no value comes twice there is no mode.
+    described.insert(3, "mode", [v[v.duplicated()].mode().min() for _, v in table.items()])
+    described = described.rename(columns={"count": "batches", "std": "sd"}).astype({"batches": int})
+    return described.round(2).rename_axis("variable").reset_index()
+
+
+def _histogram(name: str, values: np.ndarray) -> pd.DataFrame:
+    counts, edges = np.histogram(values[~np.isnan(values)], bins="sturges")
+    return pd.DataFrame({"variable": name, "from": edges[:-1], "to": edges[1:], "batches": counts})

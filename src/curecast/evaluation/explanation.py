@@ -1,83 +1,130 @@
-"""What drives strength in a register: its statistics, and a method's view of it."""
+"""Which inputs a method's forecasts depend on, and which way each ingredient moves them."""
 
-from __future__ import annotations
-
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from curecast import parallel
 from curecast.errors import InputError
-from curecast.evaluation import description, importance
-from curecast.evaluation.splits import SPLITS, sampled, split_register
-from curecast.evaluation.study import StudyTables
-from curecast.model.protocol import fit_method, require_results
+from curecast.evaluation.held_out import forecast_folds, forecast_results, score, worth_workers
+from curecast.evaluation.splits import SPLITS, Fold, split_register
+from curecast.model.folds import sample
+from curecast.model.protocol import Forecaster, fit_method
 from curecast.notes import joined
-from curecast.register.columns import SPECIFIED_AGE_DAYS
+from curecast.published.method import PublishedMethod
 from curecast.register.recipes import mixes
 from curecast.register.register import Register
-from curecast.register.results import any_known, checked_ages
-from curecast.register.schema import table_in
+from curecast.register.results import any_known
 
 MAX_RESULTS = 1_100
-"""The method's part refits many times, so a larger register is sampled for it."""
-_LONG_DIAGNOSTICS = ("Search", "Trace")
-
-
-def describe(register: Register, age: float | None, units: str) -> tuple[StudyTables, float]:
-    """A register's statistics, and the usual age nearest `age`, whose strength they correlate."""
-    require_results(register)
-    ages = description.usual_ages(register)
-    wanted = SPECIFIED_AGE_DAYS if age is None else float(checked_ages(age)[0])
-    nearest = min(ages, key=lambda usual: abs(np.log(usual / wanted)), default=wanted)
-    # These tables name a variable in each row, so they are converted before they are made.
-    variables = table_in(units, description.variables(register), register.materials)
-    maps = description.correlations(variables, description.binders(register))
-    strength = next((n for n in variables if n.startswith(f"strength_{nearest:g}d_")), "")
-    tables = {
-        "Summary": description.summary(variables),
-        f"Correlation with {nearest:g}-day strength": description.with_strength(maps, strength),
-    }
-    details = {"Histograms": description.histograms(variables), "Correlations": maps}
-    return StudyTables(tables, details=details), nearest
+"""Importance takes many fits, so a larger register is sampled."""
+SHUFFLES, STEPS, MAX_AVERAGED = 5, 9, 200
 
 
 def method_view(
     whole: Register, method: str, age: float, drop_one: bool, **options: Any
-) -> StudyTables:
-    """The importance and effects of a method's inputs, and its own account of its fit."""
-    register, notes = sampled(whole, MAX_RESULTS, options["seed"]), []
-    if len(register) < (tested := np.sum(whole.latest_ages() > 0)):
-        notes.append(f"Importance and effects use {len(register)} random batches of {tested:,}.")
+) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame], list[str]]:
+    """The importance and effects of a method's inputs, its own account of its fit, and notes."""
+    tested = whole.select(whole.latest_ages() > 0)
+    batches = len(tested) * MAX_RESULTS // len(tested.results)
+    register = tested.select(sample(np.arange(len(tested)), batches, options["seed"]))
     compared: dict[str, Any] = {"against_random": True} if method == "firefly-forest" else {}
-    forecaster = fit_method(register, method, **options, **compared)
-    forecaster.check_scope(register.select(np.zeros(0, dtype=int)), np.array([age]))
-    notes += forecaster.notes
-    own = forecaster.diagnostics()
-    details = {title: own.pop(title) for title in _LONG_DIAGNOSTICS if title in own}
-    tables = {}
+    model = fit_method(register, method, **options, **compared)
+    if isinstance(model, PublishedMethod):
+        model.scope.require(register.select(np.arange(0)), np.array([age]))
+    tables, notes = {}, list(model.notes)
+    if len(register) < len(tested):
+        notes.append(f"Importance and effects use {batches} random batches of {len(tested):,}.")
     try:
-        tables["Importance"], tested_on = _importance(register, method, drop_one, options)
-        notes.append(f"Importance is the rise in {method}'s RMSE on {tested_on}.")
+        tables["Importance"], split = _importance(register, method, drop_one, options)
+        notes.append(f"Importance is the rise in {method}'s RMSE on {SPLITS[split]}.")
     except InputError as error:
         notes.append(joined(["Importance was not measured.", *error.problems]))
-    if len(curves := importance.effects(forecaster, register, age, options["seed"])):
-        tables["Effects"], details["Effect curves"] = importance.effect_sizes(curves), curves
+    if len(curves := _effects(model, register, age, options["seed"])):
+        ends = curves.groupby("ingredient", sort=False)
+        sizes = ends["amount_kg_m3"].agg(from_kg_m3="first", to_kg_m3="last")
+        sizes["change_mpa"] = ends["mean_mpa"].last() - ends["mean_mpa"].first()
+        tables |= {"Effects": sizes.reset_index(), "Effect curves": curves}
         notes.append(
             f"Effects are on the {age:g}-day strength, with every other amount held. Where amounts "
             "only ever changed together, the method cannot tell their effects apart."
         )
-    return StudyTables(tables, own, details, notes=tuple(notes))
+    return tables, model.diagnostics(), notes
+
+
+def _effects(model: Forecaster, register: Register, age: float, seed: int) -> pd.DataFrame:
+    """The batches' mean forecast as each amount alone runs from its 5th to its 95th percentile."""
+    able = np.flatnonzero(model.covers(register, age))
+    able = able[np.random.default_rng(seed).permutation(len(able))[:MAX_AVERAGED]]
+    batches, curves = register.select(able).as_known(fresh=False), []
+    asked = pd.DataFrame({"row": range(len(able)), "age_days": age, "strength_mpa": np.nan})
+    for name in register.materials:
+        least, low, high, most = register.batches[name].quantile([0, 0.05, 0.95, 1])
+        ends = (low, high) if low < high else (least, most)
+        for amount in np.linspace(*ends, STEPS) if least < most else ():
+            changed = replace(batches, batches=batches.batches.assign(**{name: amount}))
+            forecasts = forecast_results(model, changed, asked)
+            curves.append((name, amount, forecasts["mean_mpa"].mean()))
+    return pd.DataFrame(curves, columns=["ingredient", "amount_kg_m3", "mean_mpa"]).dropna()
 
 
 def _importance(
     register: Register, method: str, drop_one: bool, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, str]:
-    if not (inputs := importance.varying_inputs(register)):
+    """The rise in held-out RMSE when an input is shuffled or dropped, and the split behind it."""
+    others = ("curing_temp_c", "cement_type", "mix_code", "source")
+    known = register.batches.filter([*register.materials, *register.covariates, *others])
+    if not (inputs := list(known.columns[known.nunique() > 1])):
         raise InputError("No recipe, mix code or condition differs between batches.")
     # Without several recipes, nothing learned of one mix carries over to an unseen one.
     split = "mix"
     if not any_known(register, tuple(register.materials)).any() or mixes(register).max() < 4:
         split = "row" if np.isnan(register.cast_days()).any() else "date"
     folds = split_register(register, split, 5 if len(register) < 100 else 3, options["seed"])
-    return importance.importance(folds, inputs, method, drop_one, **options), SPLITS[split]
+    # A batch may be alone in its fold, so shuffled values are drawn from all the folds.
+    pools = dict(pd.concat(fold.test.batches[inputs] for fold in folds).items())
+    if (ages := pd.concat(fold.targets["age_days"] for fold in folds)).nunique() > 1:
+        pools["age_days"] = ages
+    shuffle, heavy = partial(_shuffled, method, options, pools), worth_workers(method, folds)
+    errors = pd.concat(parallel.run(shuffle, folds, "Shuffling each input", heavy=heavy))
+    rmse = np.sqrt((errors**2).groupby(level=0).mean()).to_frame("permutation_mpa")
+    if drop_one:
+        heavy = worth_workers(method, folds * len(inputs))
+        job = partial(_dropped, method, options, folds)
+        rmse.loc[inputs, "drop_one_mpa"] = parallel.run(job, inputs, "Dropping each", heavy=heavy)
+    rise = (rmse.drop("") - rmse.loc["", "permutation_mpa"]).reset_index(names="input")
+    return rise.sort_values("permutation_mpa", ascending=False, ignore_index=True), split
+
+
+def _shuffled(method: str, options: dict[str, Any], pools: dict[str, Any], fold: Fold) -> pd.Series:
+    """The errors from the recipe alone, indexed by the input that was shuffled, or by ""."""
+    model, shown = fit_method(fold.train, method, **options), fold.test.as_known(fresh=False)
+    found = {"": forecast_results(model, shown, fold.targets)}
+    # Each result gets a batch of its own for each shuffle, so that all go in one forecast.
+    targets = pd.concat([fold.targets] * SHUFFLES, ignore_index=True)
+    copies = shown.batches.iloc[targets["row"]].reset_index(drop=True)
+    targets["row"], random = targets.index, np.random.default_rng(options["seed"])
+    for name, pool in pools.items():
+        batches, asked = copies.copy(), targets.copy()
+        (asked if name == "age_days" else batches)[name] = random.choice(pool, len(asked))
+        found[name] = forecast_results(model, replace(shown, batches=batches), asked)
+    return pd.concat(found).eval("mean_mpa - measured_mpa")
+
+
+def _dropped(method: str, options: dict[str, Any], folds: list[Fold], name: str) -> float:
+    """The RMSE after refitting without an input; NaN if the method cannot do without it."""
+
+    def without(register: Register) -> Register:
+        materials = {other: role for other, role in register.materials.items() if other != name}
+        covariates = tuple(other for other in register.covariates if other != name)
+        batches = register.batches.drop(columns=name)
+        return replace(register, batches=batches, materials=materials, covariates=covariates)
+
+    folds = [Fold(without(fold.train), without(fold.test), fold.targets) for fold in folds]
+    try:
+        return score(forecast_folds(folds, method, 0, stages=["recipe"], **options))["rmse_mpa"]
+    except InputError:
+        return np.nan

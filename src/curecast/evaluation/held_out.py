@@ -1,8 +1,7 @@
 """Forecasts of results that a method has not seen, at each stage of a batch's life."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,20 +10,49 @@ import pandas as pd
 from scipy import special
 
 from curecast import metrics, parallel
-from curecast.evaluation.plant_line import PlantLine
+from curecast.arrays import Floats
 from curecast.evaluation.splits import Fold
-from curecast.model.forecasts import check_level, summary
+from curecast.model.forecasts import summary
+from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster, fit_method
-from curecast.register.columns import FRESH_TESTS, SPECIFIED_AGE_DAYS
+from curecast.register.columns import FRESH_TESTS, SAME_AGE, SPECIFIED_AGE_DAYS
 from curecast.register.register import Register
-from curecast.register.results import any_known, near, standard_results
+from curecast.register.results import any_known, measured_at, standard_results
 
 PLANT_LINE = "plant-line"
 STAGES = ("recipe", "fresh", "early")
 USUAL_EARLY_DAYS = 7.0
+MIN_PAIRS = 4
 FORECAST = ("mean_mpa", "sd_mpa", "lower_mpa", "upper_mpa", "percentile")
-COLUMNS = ("batch", "age_days", "stage", "measured_mpa", *FORECAST, "fold")
 RESULTS_WORTH_WORKERS = 2_500
+
+
+@dataclass(frozen=True)
+class PlantLine(Forecaster):
+    """The plant's baseline: a least-squares line, over all mixes, from the latest early result."""
+
+    train: Register
+
+    def predict(self, batches: Register, ages: Floats) -> Predictive:
+        """NaN where there is no line. The range holds the line's own uncertainty too."""
+        return Predictive(*np.stack([self._forecast(batches, age) for age in ages], axis=-1))
+
+    def _forecast(self, batches: Register, age: float) -> Floats:
+        forecast, known = np.full((2, len(batches)), np.nan), standard_results(batches)
+        for early_days, early in known[known["age_days"] < age / SAME_AGE].groupby("age_days"):
+            pairs = np.array([strength_at(self.train, days) for days in (early_days, age)])
+            (x, y), new = pairs[:, ~np.isnan(pairs).any(axis=0)], early["strength_mpa"].to_numpy()
+            if len(x) >= MIN_PAIRS and np.ptp(x):
+                line = np.poly1d(np.polyfit(x, y, 1))
+                variance = np.sum((y - line(x)) ** 2) / (len(x) - 2)
+                leverage = (1 + (new - x.mean()) ** 2 / x.var()) / len(x)
+                forecast[:, early["row"]] = line(new), np.sqrt(variance * (1 + leverage))
+        return forecast
+
+
+def strength_at(batches: Register, age: float) -> Floats:
+    """Each batch's result that counts as one at `age`; NaN with none."""
+    return measured_at(batches, np.arange(len(batches)), np.full(len(batches), age))[0]
 
 
 def forecast_folds(
@@ -35,20 +63,15 @@ def forecast_folds(
     stages: Sequence[str] = STAGES,
     **options: Any,
 ) -> pd.DataFrame:
-    """Forecast each result by a fit that never saw it: one row per result and stage, in `COLUMNS`.
+    """Forecast each result by a fit with `options` that never saw it: a row per result and stage.
 
-    At stage "recipe" a batch shows no test. At "fresh" it shows its fresh tests, if it has any. At
+    At stage "recipe" a batch shows no test, and at "fresh" its fresh tests, if it has any. At
     "early" it also shows its results up to `early_days`, if it has any, and its later results from
-    the specified age on are forecast. `percentile` is the forecast's chance of a result below the
-    measured one. A result that the method cannot forecast has no row.
-
-    `method` may be "plant-line". `options`, such as `prior_excludes`, go to the method.
+    the specified age on are forecast. `method` may be "plant-line".
     """
-    check_level(level)
     job = partial(_fit_and_forecast, method, options, early_days, level, stages)
     tables = parallel.run(job, folds, f"Testing {method}", heavy=worth_workers(method, folds))
-    numbered = [table.assign(fold=number) for number, table in enumerate(tables, 1)]
-    return pd.concat([t for t in numbered if len(t)] or numbered, ignore_index=True)[list(COLUMNS)]
+    return pd.concat([t.assign(fold=n) for n, t in enumerate(tables, 1)], ignore_index=True)
 
 
 def worth_workers(method: str, folds: Sequence[Fold]) -> bool:
@@ -66,25 +89,25 @@ def early_age(register: Register) -> float:
 
 
 def forecast_results(
-    forecaster: Forecaster, shown: Register, targets: pd.DataFrame, level: float = 0.9
+    model: Forecaster, shown: Register, targets: pd.DataFrame, level: float = 0.9, stage: str = ""
 ) -> pd.DataFrame:
     """Forecast `targets` (`row`, `age_days`, `strength_mpa`) from what `shown` holds of them.
 
-    A method that cannot forecast every batch at every age says which it can through `covers`.
+    `percentile` is the forecast's chance of a result below the measured one. A result that the
+    model cannot forecast has no row.
     """
-    rows, ages = targets["row"].to_numpy(), targets["age_days"].to_numpy()
-    measured = targets["strength_mpa"].to_numpy()
+    rows, ages, y = (targets[name].to_numpy() for name in ("row", "age_days", "strength_mpa"))
     values = np.full((len(FORECAST), len(targets)), np.nan)
     for age in np.unique(ages):
         asked = np.flatnonzero(ages == age)
         batches = shown.select(rows[asked])
-        if not (able := forecaster.covers(batches, age)).all():
+        if not (able := model.covers(batches, age)).all():
             asked, batches = asked[able], batches.select(able)
         if len(asked):
-            result = forecaster.predict(batches, np.array([age]))[:, 0]
-            values[:, asked] = *summary(result, level, "").values(), result.below(measured[asked])
-    known = {"batch": shown.labels("batch")[rows], "age_days": ages, "measured_mpa": measured}
-    table = pd.DataFrame(known | dict(zip(FORECAST, values, strict=True)))
+            result = model.predict(batches, np.array([age]))[:, 0]
+            values[:, asked] = *summary(result, level, "").values(), result.below(y[asked])
+    known = {"batch": shown.labels("batch")[rows], "age_days": ages, "stage": stage}
+    table = pd.DataFrame(known | {"measured_mpa": y} | dict(zip(FORECAST, values, strict=True)))
     return table[~np.isnan(values[0])]
 
 
@@ -117,26 +140,15 @@ def _fit_and_forecast(
     stages: Sequence[str],
     fold: Fold,
 ) -> pd.DataFrame:
-    forecaster = (
-        PlantLine.fit(fold.train)
-        if method == PLANT_LINE
-        else fit_method(fold.train, method, **options)
-    )
-    tables = [
-        forecast_results(forecaster, shown, targets, level).assign(stage=stage)
-        for stage, shown, targets in _stages(fold, early_days)
-        if stage in stages
-    ]
-    return pd.concat([table for table in tables if len(table)] or tables)
-
-
-def _stages(fold: Fold, early_days: float) -> Iterator[tuple[str, Register, pd.DataFrame]]:
-    """Each stage's name, what the test batches show by then, and the results to forecast."""
-    test, targets = fold.test, fold.targets
+    train, test, targets = fold.train, fold.test, fold.targets
+    model = PlantLine(train) if method == PLANT_LINE else fit_method(train, method, **options)
     rows, ages = targets["row"].to_numpy(), targets["age_days"].to_numpy()
-    yield "recipe", test.as_known(fresh=False), targets
-    yield "fresh", test.as_known(fresh=True), targets[any_known(test, FRESH_TESTS)[rows]]
-    shown = test.as_known(fresh=True, up_to_days=early_days)
+    early = test.as_known(fresh=True, up_to_days=early_days)
     due = np.minimum(test.specified_ages(), SPECIFIED_AGE_DAYS)[rows]
-    late = (ages > early_days) & ~near(ages, early_days) & ((ages >= due) | near(ages / due, 1))
-    yield "early", shown, targets[late & (shown.latest_ages() > 0)[rows]]
+    late = (ages > early_days * SAME_AGE) & (ages >= due / SAME_AGE)
+    asked = {
+        "recipe": (test.as_known(fresh=False), targets),
+        "fresh": (test.as_known(fresh=True), targets[any_known(test, FRESH_TESTS)[rows]]),
+        "early": (early, targets[late & (early.latest_ages() > 0)[rows]]),
+    }
+    return pd.concat(forecast_results(model, *asked[stage], level, stage) for stage in stages)

@@ -1,16 +1,14 @@
 """Ways to divide a register into what a method learns from and what it is tested on."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Flags
 from curecast.errors import InputError
-from curecast.model.folds import deal, sample
+from curecast.model.folds import deal
 from curecast.model.protocol import MIN_BATCHES, require_results
 from curecast.register.recipes import mixes
 from curecast.register.register import Register
@@ -23,7 +21,8 @@ SPLITS = {
     "row": "random results (optimistic: a tested mix is also learned from)",
 }
 """Each split's name, and what it tests on."""
-MAX_LEFT_OUT = 500
+MAX_FOLDS = 500
+MIN_MIXES_SCORED = 200
 
 
 @dataclass(frozen=True)
@@ -47,18 +46,18 @@ def split_register(
     """Divide a register's tested batches by one of `SPLITS`."""
     if split not in SPLITS:
         raise InputError(f"There is no split '{split}'. Choose from: {', '.join(SPLITS)}.")
-    if not 2 <= folds <= MAX_LEFT_OUT:
-        raise InputError(f"Ask for 2 to {MAX_LEFT_OUT} folds, not {folds}.")
+    if not 2 <= folds <= MAX_FOLDS:
+        raise InputError(f"Ask for 2 to {MAX_FOLDS} folds, not {folds}.")
     require_results(register)
     if (specimen := judged_on(register)).any():
         register = replace(register, batches=register.batches.assign(specimen=specimen))
     if split == "date":
-        divided = _by_date(register, folds)
+        divided = [fold for fold in _by_date(register, folds) if _can_learn(fold)]
     elif split == "row":
-        divided = _by_row(register, folds, seed)
+        divided = list(_by_row(register, folds, seed))
     else:
-        divided = _by_mix(register, folds if split == "mix" else None, seed)
-    if not divided or not all(_can_learn(fold.train) for fold in divided):
+        divided = list(_by_mix(register, folds if split == "mix" else None, seed))
+    if not divided or not all(map(_can_learn, divided)):
         raise InputError(
             f"Too few results to split by {split}: each fold must leave {MIN_BATCHES} tested "
             "batches to learn from. Add results, or choose another split."
@@ -66,81 +65,58 @@ def split_register(
     return divided
 
 
-def sampled(register: Register, most: int, seed: int) -> Register:
-    """The tested batches or, if they have over `most` results, a random part with about so many."""
-    register = register.select(register.latest_ages() > 0)
-    batches = len(register) * most // max(len(register.results), 1)
-    return register.select(sample(np.arange(len(register)), batches, seed))
+def thinned(folds: list[Fold], split: str, most: int, seed: int) -> list[Fold]:
+    """Folds that learn from as much as before, but test on about `most` results, of random batches.
+
+    Learning from a sample would score another model than the user's. Periods differ, so all are
+    kept; other folds are random draws, of which the first serve if they hold enough mixes.
+    """
+    results = np.cumsum([len(fold.targets) for fold in folds])
+    if split != "date":
+        held = np.cumsum([len(set(mixes(fold.test)[fold.targets["row"]])) for fold in folds])
+        folds = folds[: 1 + np.sum((results < most / 2) | (held < MIN_MIXES_SCORED))]
+    share, random = most / results[len(folds) - 1], np.random.default_rng(seed)
+    drawn = [random.random(len(fold.test))[fold.targets["row"]] < share for fold in folds]
+    return [replace(f, targets=f.targets[kept]) for f, kept in zip(folds, drawn, strict=True)]
 
 
-def hold_out(register: Register, held: Flags) -> Fold:
-    """The fold that tests on the `held` batches and learns from all the others."""
-    test = register.select(held)
-    return Fold(register.select(~held), test, standard_results(test))
-
-
-def hold_out_results(register: Register, held: pd.DataFrame) -> Fold:
-    """The fold that tests on these rows of `register.results`, and learns from all the others."""
-
-    def among_held(table: pd.DataFrame, rows: np.ndarray) -> Flags:
-        keys = pd.MultiIndex.from_arrays([rows, table["age_days"]])
-        return keys.isin(pd.MultiIndex.from_frame(held[["row", "age_days"]]))
-
-    specimens = register.specimens
-    kept = specimens[~among_held(specimens, specimens["row"].to_numpy())]
-    rows = np.unique(held["row"])
-    test = register.select(rows)
-    results = standard_results(test)
-    return Fold(
-        replace(register, specimens=kept.reset_index(drop=True)),
-        test,
-        results[among_held(results, rows[results["row"]])],
-    )
-
-
-def _by_mix(register: Register, count: int | None, seed: int) -> list[Fold]:
+def _by_mix(register: Register, count: int | None, seed: int) -> Iterator[Fold]:
     tested = register.latest_ages() > 0
-    groups = mixes(register)[tested]
-    distinct = len(np.unique(groups))
-    if distinct < 2:
+    register, groups = register.select(tested), mixes(register)[tested]
+    if (distinct := len(np.unique(groups))) < 2:
+        raise InputError("Every batch is of one mix, and cannot be held out. Split by date or row.")
+    if (count := count or distinct) > MAX_FOLDS:
         raise InputError(
-            "Every batch is of one mix, so none can be held out. Split by date or row."
+            f"Leave-one-out would take {count:,} fits, and the limit is {MAX_FOLDS}. Split by mix."
         )
-    if count is None and distinct > MAX_LEFT_OUT:
-        raise InputError(
-            f"Leave-one-out would take {distinct:,} fits, and the limit is {MAX_LEFT_OUT}. "
-            "Split by mix."
-        )
-    register, fold = register.select(tested), deal(groups, count or distinct, seed)
-    return [hold_out(register, fold == number) for number in np.unique(fold)]
+    fold = deal(groups, count, seed)
+    for number in np.unique(fold):
+        test = register.select(fold == number)
+        yield Fold(register.select(fold != number), test, standard_results(test))
 
 
-def _by_row(register: Register, count: int, seed: int) -> list[Fold]:
-    results = standard_results(register)
-    fold = deal(np.arange(len(results)), count, seed)
-    return [hold_out_results(register, results[fold == number]) for number in np.unique(fold)]
+def _by_row(register: Register, count: int, seed: int) -> Iterator[Fold]:
+    results, specimens, key = standard_results(register), register.specimens, ["row", "age_days"]
+    results = results.assign(fold=deal(np.arange(len(results)), count, seed))
+    fold = specimens[key].merge(results, "left", key)["fold"].to_numpy()
+    for number, held in results.groupby("fold"):
+        rows, place = np.unique(held["row"], return_inverse=True)
+        train = replace(register, specimens=specimens[fold != number].reset_index(drop=True))
+        yield Fold(train, register.select(rows), held.assign(row=place))
 
 
-def _by_date(register: Register, count: int) -> list[Fold]:
+def _by_date(register: Register, count: int) -> Iterator[Fold]:
     """Cut the batches into `count` + 1 periods, and forecast each but the first on its eve."""
-    cast = register.cast_days()
-    if np.isnan(cast).all():
+    cast, specimens = register.cast_days(), register.specimens
+    if not (tested := (register.latest_ages() > 0) & ~np.isnan(cast)).any():
         raise InputError("Splitting by date needs a 'cast_date' column. Add one, or split by mix.")
-    tested = (register.latest_ages() > 0) & ~np.isnan(cast)
-    if not tested.any():
-        return []
-    shares = np.arange(1, count + 1) / (count + 1)
-    starts = np.unique(np.quantile(cast[tested], shares, method="higher"))
-    crushed = cast[register.specimens["row"]] + register.specimens["age_days"].to_numpy()
-    divided = []
-    for start, end in pairwise([*starts, np.inf]):
-        past = replace(register, specimens=register.specimens[crushed < start])
-        train = past.select(past.latest_ages() > 0)
+    starts = np.quantile(cast[tested], np.arange(1, count + 1) / (count + 1), method="higher")
+    crushed = cast[specimens["row"]] + specimens["age_days"].to_numpy()
+    for start, end in pairwise([*np.unique(starts), np.inf]):
+        past = replace(register, specimens=specimens[crushed < start])
         test = register.select(tested & (cast >= start) & (cast < end))
-        if _can_learn(train):
-            divided.append(Fold(train, test, standard_results(test)))
-    return divided
+        yield Fold(past.select(past.latest_ages() > 0), test, standard_results(test))
 
 
-def _can_learn(train: Register) -> bool:
-    return bool(train.results["row"].nunique() >= MIN_BATCHES)
+def _can_learn(fold: Fold) -> bool:
+    return bool(np.count_nonzero(fold.train.latest_ages()) >= MIN_BATCHES)

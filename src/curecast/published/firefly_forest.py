@@ -1,28 +1,70 @@
-"""A random forest whose settings are found by firefly search."""
+"""A random forest whose settings are found by firefly search, on cross-validated RMSE."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from curecast import metrics, progress
 from curecast.arrays import Flags, Floats, Ints
 from curecast.errors import import_extra
 from curecast.model.folds import deal
-from curecast.model.predictive import Predictive
-from curecast.published import forest_search
-from curecast.published.forest import MAX_TREES, Forest, grow, stream
-from curecast.published.forest_search import CrossValidation, ForestSettings
-from curecast.published.inputs import PublishedMethod, TrainingSet, age_grid, normal, require_budget
+from curecast.published.forest import MAX_TREES, MIN_TREES, Forest, grow, stream
+from curecast.published.method import PublishedMethod, TrainingSet, check_option
 from curecast.register.register import Register
 from curecast.storable import storable
 
-FOLDS = 10
-EVALUATIONS = 500
-TREES = 200
+FOLDS = FIREFLIES = 10
+LEAF_SIZES, DEPTHS = (1, 10), (2, 20)
+# x ← x + β₀·exp(−γr²)·(brighter − x) + α·(uniform − ½), in a unit cube; α shrinks by θ each round.
+FLIGHT = {"alpha": 0.3, "beta0": 1.0, "gamma": 1.0, "theta": 0.97}
 MAX_RESULTS = 20_000
-MAX_PERMUTED = 1_000
+MAX_SHUFFLED, SHUFFLES = 1_000, 5
+
+
+@storable("published.forest_settings")
+@dataclass(frozen=True)
+class ForestSettings:
+    """`features` is how many of the inputs each split may choose from."""
+
+    trees: int
+    leaf: int
+    depth: int
+    features: int
+
+
+class CrossValidation:
+    """The RMSE of each fold for any settings, from as few trees as possible.
+
+    A smaller forest is the first trees of a larger one, and a shallower tree is a deep one read
+    higher up. So trees are grown only for a new leaf size or feature count, or to add more.
+    """
+
+    def __init__(self, x: Floats, y: Floats, groups: Ints, seed: int) -> None:
+        self.x, self.y, self.seed, self.folds = x, y, seed, deal(groups, FOLDS, seed)
+        self._grown: dict[tuple[int, int, int], tuple[np.random.RandomState, Floats, Floats]] = {}
+
+    def errors(self, s: ForestSettings) -> Floats:
+        by_fold = [self._curves(s, fold) for fold in range(self.folds.max() + 1)]
+        return np.array([curves[s.depth, s.trees - 1] for curves in by_fold])
+
+    def _curves(self, s: ForestSettings, fold: int) -> Floats:
+        """One fold's RMSE at each depth, as each tree is added: (depths, `s.trees` or more)."""
+        if (key := (s.leaf, s.features, fold)) not in self._grown:
+            self._grown[key] = stream(self.seed, fold), np.zeros(1), np.zeros((DEPTHS[1] + 1, 0))
+        random, total, curves = self._grown[key]
+        if len(counts := np.arange(curves.shape[1], s.trees) + 1):
+            held = self.folds == fold
+            x, y = self.x[~held], self.y[~held]
+            forest = grow(x, y, len(counts), random, s.leaf, DEPTHS[1], s.features)[0]
+            votes = forest.value[list(forest.levels(self.x[held]))]
+            sums = total + votes[np.arange(DEPTHS[1] + 1).clip(max=forest.depth)].cumsum(axis=1)
+            squares = (sums / counts[:, None] - self.y[held]) ** 2
+            curves = np.hstack([curves, np.sqrt(squares.mean(axis=2))])
+            self._grown[key] = random, sums[:, -1:].copy(), curves
+        return curves
 
 
 @storable("firefly_forest.tuned")
@@ -42,66 +84,13 @@ class TunedForest:
     fold_errors: Floats
     importance: Floats
 
-    @classmethod
-    def fit(
-        cls,
-        x: Floats,
-        y: Floats,
-        groups: Ints,
-        *,
-        evaluations: int,
-        trees: int,
-        seed: int,
-        against_random: bool = False,
-        searched: Flags | slice = slice(None),
-    ) -> TunedForest:
-        """Search on the `searched` rows, in folds that keep `groups` whole; then grow on all."""
-        folds = deal(groups[searched], FOLDS, seed)
-        validation = CrossValidation(x[searched], y[searched], folds, trees, seed)
-        tried = forest_search.firefly_search(validation, evaluations)
-        best = min(tried, key=validation.loss)
-        losses = {"firefly": np.array([validation.loss(settings) for settings in tried])}
-        if against_random:
-            losses["random"] = forest_search.random_search(validation, evaluations)
-        if len(folds) < len(y):
-            validation = CrossValidation(x, y, deal(groups, FOLDS, seed), trees, seed)
-        forest, out_of_bag = grow(
-            x, y, best.trees, stream(seed), leaf=best.leaf, depth=best.depth, features=best.features
-        )
-        importance = _permutation_importance(forest, x, y, out_of_bag, seed)
-        return cls(forest, best, losses, validation.errors(best), importance)
-
-    def tables(self, inputs: tuple[str, ...]) -> dict[str, pd.DataFrame]:
-        """The settings chosen, the convergence curve, the folds' errors and the importances."""
-        chosen = asdict(self.settings)
-        chosen["feature_share"] = chosen.pop("features") / len(self.importance)
-        searches = [
-            pd.DataFrame({"search": name, "evaluation": np.arange(len(e)) + 1, "rmse_mpa": e})
-            for name, e in self.losses.items()
-        ]
-        folds = np.arange(len(self.fold_errors)) + 1
-        importance = pd.DataFrame(
-            {"input": inputs[: len(self.importance)], "rmse_rise_mpa": self.importance}
-        )
-        return {
-            "Chosen settings": pd.DataFrame([chosen]),
-            "Search": pd.concat(searches, ignore_index=True),
-            "Fold errors": pd.DataFrame({"fold": folds, "rmse_mpa": self.fold_errors}),
-            "Out-of-bag importance": importance.sort_values("rmse_rise_mpa", ascending=False),
-        }
-
 
 @storable("firefly_forest")
 @dataclass(frozen=True, eq=False)
 class FireflyForest(PublishedMethod):
-    """A forest on the amounts and the age. Its range comes from its error on held-out mixes."""
+    """A forest on the amounts and the age, tuned on 10 folds by mix, whose error is its range."""
 
     tuned: TunedForest
-    notes: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        if self.tuned.forest.inputs > len(self.scope.names) + self.scope.several_ages:
-            raise ValueError("The forest does not fit its inputs")
 
     @classmethod
     def fit(
@@ -109,57 +98,83 @@ class FireflyForest(PublishedMethod):
         register: Register,
         *,
         seed: int = 0,
-        evaluations: int = EVALUATIONS,
-        trees: int = TREES,
+        evaluations: int = 500,
+        trees: int = 200,
         against_random: bool = False,
-    ) -> FireflyForest:
-        """Search on the RMSE of 10 folds by mix.
+    ) -> Self:
+        """Try `evaluations` forests of up to `trees` trees, and as many at random if asked."""
+        check_option("evaluations", evaluations, range(FIREFLIES, 100_001))
+        check_option("trees", trees, range(MIN_TREES, MAX_TREES + 1))
+        data = TrainingSet.of(register, "firefly-forest", most=MAX_RESULTS)
+        x, y = data.scope.with_age(data.x, data.ages), data.y
+        searched, notes = data.searched(seed)
+        validation = CrossValidation(x[searched], y[searched], data.mixes[searched], seed)
+        low, high = np.transpose([(MIN_TREES, trees), LEAF_SIZES, DEPTHS, (1, x.shape[1])])
+        tried: list[tuple[float, ForestSettings]] = []
 
-        Args:
-            evaluations: How many settings the fireflies try.
-            trees: The most that a forest may have.
-            against_random: Also run a random search on the same budget, for `diagnostics`.
-        """
-        require_budget(
-            evaluations=(forest_search.FIREFLIES, evaluations, 100_000),
-            trees=(forest_search.MIN_TREES, trees, MAX_TREES),
-        )
-        training = TrainingSet.of(register, "firefly-forest", most=MAX_RESULTS)
-        import_extra("niapy", "firefly")
-        searched, notes = training.searched(seed)
-        tuned = TunedForest.fit(
-            training.by_result(log_age=False),
-            training.y,
-            training.mixes[training.rows],
-            evaluations=evaluations,
-            trees=trees,
-            seed=seed,
-            against_random=against_random,
-            searched=searched,
-        )
-        return cls(training.scope, tuned, (*training.notes, *notes))
+        def loss(position: Floats) -> float:
+            # Each whole number has an equal part of the unit cube.
+            whole = np.minimum(low + position * (high - low + 1), high).astype(int)
+            settings = ForestSettings(*whole.tolist())
+            tried.append((validation.errors(settings).mean(), settings))
+            progress.report("Searching", len(tried), evaluations * (1 + against_random))
+            return tried[-1][0]
 
-    def predict(self, batches: Register, ages: Floats) -> Predictive:
-        x, place = age_grid(self.scope, batches, ages, log_age=False)
-        mean = self.tuned.forest.predict(x)[0]
-        return normal(mean, np.full(len(mean), np.mean(self.tuned.fold_errors**2)))[place]
+        fly(loss, len(low), evaluations, seed)
+        losses = {"firefly": np.array([error for error, _ in tried])}
+        best = tried[losses["firefly"].argmin()][1]
+        if against_random:
+            positions = np.random.default_rng([seed, 1]).random((evaluations, len(low)))
+            losses["random"] = np.array([loss(position) for position in positions])
+        if not searched.all():
+            validation = CrossValidation(x, y, data.mixes, seed)
+        forest, unseen = grow(x, y, best.trees, stream(seed), best.leaf, best.depth, best.features)
+        errors, importance = validation.errors(best), _importance(forest, x, y, unseen, seed)
+        return cls(data.scope, notes, TunedForest(forest, best, losses, errors, importance))
+
+    def moments(self, x: Floats, ages: Floats) -> Floats:
+        mean = self.tuned.forest.predict(self.scope.with_age(x, ages))[0]
+        return np.array([mean, np.full(len(x), np.mean(self.tuned.fold_errors**2))])
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
-        return self.tuned.tables((*self.scope.names, "age"))
+        tuned, chosen = self.tuned, asdict(self.tuned.settings)
+        inputs = (*self.scope.names, "age")[: len(tuned.importance)]
+        chosen["feature_share"] = chosen.pop("features") / len(inputs)
+        trials = [(name, *trial) for name, e in tuned.losses.items() for trial in enumerate(e, 1)]
+        folds = pd.DataFrame(enumerate(tuned.fold_errors, 1), columns=["fold", "rmse_mpa"])
+        importance = pd.DataFrame({"input": inputs, "rmse_rise_mpa": tuned.importance})
+        return {
+            "Chosen settings": pd.DataFrame([chosen]),
+            "Search": pd.DataFrame(trials, columns=["search", "evaluation", "rmse_mpa"]),
+            "Fold errors": folds,
+            "Out-of-bag importance": importance.sort_values("rmse_rise_mpa", ascending=False),
+        }
 
 
-def _permutation_importance(
-    forest: Forest, x: Floats, y: Floats, out_of_bag: Flags, seed: int, repeats: int = 5
-) -> Floats:
+def fly(loss: Callable[[Floats], float], dimensions: int, evaluations: int, seed: int) -> None:
+    """Move fireflies towards low `loss` in a unit cube, until it has been asked so many times."""
+    import_extra("niapy", "firefly")
+    from niapy.algorithms.basic import FireflyAlgorithm
+    from niapy.problems import Problem
+    from niapy.task import Task
+
+    class Brightness(Problem):
+        _evaluate = staticmethod(loss)
+
+    swarm = FireflyAlgorithm(FIREFLIES, seed=seed, **FLIGHT)
+    swarm.run(Task(Brightness(dimensions, 0.0, 1.0), max_evals=evaluations))
+    # Off the main thread, niapy keeps an exception to itself.
+    if swarm.bad_run():
+        raise swarm.exception
+
+
+def _importance(forest: Forest, x: Floats, y: Floats, out_of_bag: Flags, seed: int) -> Floats:
     random = np.random.default_rng(seed)
-    rows = random.permutation(len(y))[:MAX_PERMUTED]
+    rows = random.permutation(len(y))[:MAX_SHUFFLED]
     x, y, out_of_bag = x[rows], y[rows], out_of_bag[:, rows]
-
-    def error(shuffled: int | None) -> float:
+    errors = np.empty((x.shape[1], SHUFFLES))
+    for column, shuffle in np.ndindex(errors.shape):
         changed = x.copy()
-        if shuffled is not None:
-            changed[:, shuffled] = random.permutation(x[:, shuffled])
-        return float(np.sqrt(np.mean((forest.predict(changed, out_of_bag)[0] - y) ** 2)))
-
-    errors = [[error(column) for _ in range(repeats)] for column in range(x.shape[1])]
-    return np.mean(errors, axis=1) - error(None)
+        changed[:, column] = random.permutation(x[:, column])
+        errors[column, shuffle] = metrics.rmse(y, forest.predict(changed, out_of_bag)[0])
+    return errors.mean(axis=1) - metrics.rmse(y, forest.predict(x, out_of_bag)[0])

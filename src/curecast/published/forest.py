@@ -1,7 +1,5 @@
 """Random forests: scikit-learn grows the trees, and they are kept and read as plain arrays."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +9,7 @@ import numpy as np
 from curecast.arrays import Flags, Floats, Ints
 from curecast.storable import storable
 
-MAX_TREES = 1_000
+MIN_TREES, MAX_TREES = 10, 1_000
 MAX_DEPTH = 64
 _WALKS_AT_ONCE = 200_000
 
@@ -34,25 +32,16 @@ class Forest:
 
     def __post_init__(self) -> None:
         # A walk takes `depth` checked steps, so no content of a file can loop or read astray.
-        nodes = len(self.value)
-        sound = (
-            0 <= self.depth <= MAX_DEPTH
-            and 0 < len(self.roots) <= MAX_TREES
-            and self.roots.ndim == 1
-            and self.children.shape == (nodes, 2)
-            and self.feature.shape == self.threshold.shape == self.value.shape == (nodes,)
-            and all(a.dtype.kind == "i" for a in (self.roots, self.children, self.feature))
-            and min(self.roots.min(), self.children.min(), self.feature.min()) >= 0
-            and max(self.roots.max(), self.children.max()) < nodes
+        nodes, links = len(self.value), np.append(self.roots, self.children)
+        if not (
+            self.depth <= MAX_DEPTH
+            and 0 < self.roots.size <= MAX_TREES
+            and self.children.size / 2 == len(self.feature) == len(self.threshold) == nodes
+            and links.dtype.kind == self.feature.dtype.kind == "i"
+            and 0 <= min(links.min(), self.feature.min()) <= links.max() < nodes
             and np.isfinite(self.value).all()
-        )
-        if not sound:
+        ):
             raise ValueError("These arrays are not a forest")
-
-    @property
-    def inputs(self) -> int:
-        """How many inputs a row needs."""
-        return int(self.feature.max()) + 1
 
     def levels(self, x: Floats) -> Iterator[Ints]:
         """The nodes (trees, rows) that `x` (rows, inputs) has reached at depth 0, 1, …"""
@@ -65,20 +54,14 @@ class Forest:
             nodes = self.children.take(2 * nodes + above)
             yield nodes
 
-    def votes(self, x: Floats) -> Floats:
-        """Each tree's prediction, shape (trees, rows)."""
-        return self.value[deque(self.levels(x), maxlen=1)[0]]
-
-    def predict(self, x: Floats, voting: Flags | None = None) -> tuple[Floats, Floats]:
-        """The mean and standard deviation over the trees, or over those `voting` (trees, rows)."""
-        mean, spread = np.empty(len(x)), np.empty(len(x))
-        step = _WALKS_AT_ONCE // len(self.roots)
-        for start in range(0, len(x), step):
-            part = slice(start, start + step)
-            votes = self.votes(x[part])
+    def predict(self, x: Floats, voting: Flags | None = None) -> Floats:
+        """The mean and sd (2, rows) over the trees, or over those `voting` (trees, rows)."""
+        found, step = np.empty((2, len(x))), _WALKS_AT_ONCE // len(self.roots)
+        for part in (slice(start, start + step) for start in range(0, len(x), step)):
+            votes = self.value[deque(self.levels(x[part]), maxlen=1)[0]]
             counted = True if voting is None else voting[:, part] | ~voting[:, part].any(axis=0)
-            mean[part], spread[part] = votes.mean(0, where=counted), votes.std(0, where=counted)
-        return mean, spread
+            found[:, part] = votes.mean(axis=0, where=counted), votes.std(axis=0, where=counted)
+        return found
 
 
 def grow(
@@ -86,7 +69,6 @@ def grow(
     y: Floats,
     trees: int,
     random: np.random.RandomState,
-    *,
     leaf: int = 1,
     depth: int = MAX_DEPTH,
     features: int | None = None,
@@ -116,15 +98,9 @@ def grow(
     sizes = np.array([tree.node_count for tree in grown])
     roots = sizes.cumsum() - sizes
     children = np.where(left < 0, np.arange(len(left)), np.add([left, right], roots.repeat(sizes)))
-    forest = Forest(
-        roots,
-        np.ascontiguousarray(children.T, dtype=np.int32),
-        feature.clip(min=0).astype(np.int16),
-        threshold,
-        value.ravel(),
-        max(tree.max_depth for tree in grown),
-    )
-    return forest, out_of_bag
+    children = np.ascontiguousarray(children.T, dtype=np.int32)
+    feature, depth = feature.clip(min=0).astype(np.int16), max(tree.max_depth for tree in grown)
+    return Forest(roots, children, feature, threshold, value.ravel(), depth), out_of_bag
 
 
 def stream(*keys: int) -> np.random.RandomState:

@@ -1,20 +1,17 @@
 """A GP with one length scale, on standardised amounts, three ratios and age."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from curecast import metrics, parallel
 from curecast.arrays import Floats, Ints
-from curecast.errors import InputError
 from curecast.gp.kernels import Profile
-from curecast.model.predictive import Predictive
-from curecast.published.inputs import PublishedMethod, TrainingSet, age_grid, normal
-from curecast.published.regression import GaussianProcess, GpSettings, Likelihood, first_guess
+from curecast.published.method import PublishedMethod, TrainingSet, check_option
+from curecast.published.regression import MAX_ROWS, GaussianProcess, GpSettings, maximise
 from curecast.register.register import Register
 from curecast.storable import storable
 
@@ -25,7 +22,6 @@ KERNELS: dict[str, Profile] = {
     "Matérn 1.5": "matern32",
     "Matérn 2.5": "matern52",
 }
-MAX_RESULTS = 3_000
 ROWS_WORTH_WORKERS = 700
 
 
@@ -39,33 +35,6 @@ class KernelChoice:
     gp: GaussianProcess
     scores: dict[str, Floats]
 
-    @classmethod
-    def among_kernels(
-        cls, x: Floats, y: Floats, groups: Ints, select: str = "held-out"
-    ) -> KernelChoice:
-        """Fit each kernel, and keep the one that errs least.
-
-        The error is that of `groups` left out in turn, or with `select="fit"` that of the fitted
-        rows themselves, which favours the roughest kernel.
-        """
-        centre, spread = x.mean(axis=0), x.std(axis=0)
-        x = (x - centre) / spread
-        job, heavy = partial(_try_kernel, x, y, groups), len(y) > ROWS_WORTH_WORKERS
-        fits = parallel.run(job, list(KERNELS.values()), "Trying kernels", heavy=heavy)
-        scores = {name: np.array([score[name] for _, score in fits]) for name in fits[0][1]}
-        errors = -scores["training_r2"] if select == "fit" else scores["held_out_rmse_mpa"]
-        best = fits[int(np.argmin(errors))][0]
-        return cls(centre, spread, GaussianProcess(best, x, y), scores)
-
-    def predict(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean and variance of a result."""
-        mean, variance = self.gp.predict((x - self.centre) / self.spread)
-        return mean, variance + self.gp.settings.noise**2
-
-    def table(self) -> pd.DataFrame:
-        chosen = [profile == self.gp.settings.profile for profile in KERNELS.values()]
-        return pd.DataFrame({"kernel": list(KERNELS), **self.scores, "chosen": chosen})
-
 
 @storable("matern_gp")
 @dataclass(frozen=True, eq=False)
@@ -73,37 +42,41 @@ class MaternGp(PublishedMethod):
     """As in the paper, strength is not centred and age enters in days."""
 
     choice: KernelChoice
-    notes: tuple[str, ...]
 
     @classmethod
-    def fit(cls, register: Register, *, select: str = "held-out") -> MaternGp:
-        """Fit each kernel by its likelihood, and choose one on "held-out" mixes or on its "fit"."""
-        if select not in ("held-out", "fit"):
-            raise InputError(f"Select the kernel on held-out or fit, not on '{select}'.")
-        training = TrainingSet.of(register, "matern-gp", ratios=RATIOS, most=MAX_RESULTS)
-        x, mixes = training.by_result(log_age=False), training.mixes[training.rows]
-        return cls(
-            training.scope, KernelChoice.among_kernels(x, training.y, mixes, select), training.notes
-        )
+    def fit(cls, register: Register, *, select: str = "held-out") -> Self:
+        """Choose the kernel on "held-out" mixes, or on its "fit", which favours the roughest."""
+        check_option("select", select, ("held-out", "fit"))
+        data = TrainingSet.of(register, "matern-gp", RATIOS, MAX_ROWS)
+        x, y = data.scope.with_age(data.x, data.ages), data.y
+        centre, spread = x.mean(axis=0), x.std(axis=0)
+        x = (x - centre) / spread
+        job, heavy = partial(_try_kernel, x, y, data.mixes), len(y) > ROWS_WORTH_WORKERS
+        fits = parallel.run(job, list(KERNELS.values()), "Trying kernels", heavy=heavy)
+        scores = {name: np.array([score[name] for _, score in fits]) for name in fits[0][1]}
+        errors = -scores["training_r2"] if select == "fit" else scores["held_out_rmse_mpa"]
+        best = GaussianProcess(fits[np.argmin(errors)][0], x, y)
+        return cls(data.scope, data.notes, KernelChoice(centre, spread, best, scores))
 
-    def predict(self, batches: Register, ages: Floats) -> Predictive:
-        x, place = age_grid(self.scope, batches, ages, log_age=False)
-        return normal(*self.choice.predict(x))[place]
+    def moments(self, x: Floats, ages: Floats) -> Floats:
+        choice = self.choice
+        return choice.gp.predict((self.scope.with_age(x, ages) - choice.centre) / choice.spread)
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
-        """How each kernel did on the training results."""
-        return {"Kernels": self.choice.table()}
+        table = pd.DataFrame({"kernel": list(KERNELS), **self.choice.scores})
+        table["chosen"] = table["kernel"].map(KERNELS) == self.choice.gp.settings.profile
+        return {"Kernels": table}
 
 
 def _try_kernel(
     x: Floats, y: Floats, groups: Ints, profile: Profile
 ) -> tuple[GpSettings, dict[str, float]]:
-    gp = Likelihood(first_guess(profile, "none", x, y, shared_length=True), x, y).maximised()
-    fitted = y - gp.settings.noise**2 * gp.cholesky.alpha
+    start = GpSettings.first_guess(profile, "none", x, y)
+    gp = maximise(replace(start, lengths=start.lengths[:1]), x, y, fit_noise=True)[0]
     return gp.settings, {
         "length_scale": gp.settings.lengths[0],
         "noise_mpa": gp.settings.noise,
         "log_likelihood": -gp.cholesky.loss(),
-        "training_r2": metrics.r2(y, fitted),
-        "held_out_rmse_mpa": metrics.rmse(y, y - gp.held_out(groups)[0]),
+        "training_r2": metrics.r2(y, y - gp.settings.noise**2 * gp.cholesky.alpha),
+        "held_out_rmse_mpa": metrics.rmse(y, y - gp.cholesky.held_out(groups)[0]),
     }
