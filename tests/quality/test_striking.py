@@ -17,7 +17,8 @@ from curecast.errors import InputError
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.quality.maturity import MaturityFunction, TemperatureLog
-from curecast.quality.striking import striking_ages
+from curecast.quality.rules import Rules
+from curecast.quality.striking import Question, striking_ages
 from curecast.register.register import Register
 
 
@@ -49,8 +50,14 @@ def steady(celsius, days=60.0):
     return TemperatureLog(np.array([0, days]), np.full(2, float(celsius)))
 
 
+def found_for(batches, strength, confidence=0.95, log=None, function="arrhenius"):
+    logs = log if isinstance(log, dict) else {"": log} if log else {}
+    question = Question(strength, confidence, function, Rules.load())
+    return striking_ages(Eurocode(), batches, batches, question, logs)
+
+
 def struck(*args, batches=None, **options):
-    return striking_ages(Eurocode(), batches or pours(), *args, **options).table.iloc[-1]
+    return found_for(batches or pours(), *args, **options).table.iloc[-1]
 
 
 def arrhenius(celsius, energy=5000, tank=20):
@@ -162,7 +169,7 @@ def test_heat_above_70_degrees_earns_nothing_more_and_is_flagged():
 
 
 def test_each_batch_takes_its_own_log():
-    table = striking_ages(Eurocode(), pours(2), 25, log={"B1": steady(5)}).table
+    table = found_for(pours(2), 25, log={"B1": steady(5)}).table
     assert table["basis"].tolist() == ["lab-cured specimens", "Arrhenius maturity"]
     assert table["age_days"][1] > 2 * table["age_days"][0]
 
@@ -220,7 +227,7 @@ def test_a_log_too_hot_for_fresh_concrete_may_be_in_fahrenheit():
 
 def test_the_record_gives_the_hour_and_each_batch_a_page():
     log = replace(steady(20), start=pd.Timestamp("2025-03-01 08:00"))
-    page = curecast.striking_record(found := striking_ages(Eurocode(), pours(2), 15, log=log))
+    page = curecast.striking_record(found := found_for(pours(2), 15, log=log))
     assert f"{found.table['ready_at'][0]:%Y-%m-%d %H:%M}" in page and 'break-before: page"' in page
 
 

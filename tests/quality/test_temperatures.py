@@ -10,9 +10,14 @@ from hypothesis import strategies as st
 
 from curecast.errors import InputError
 from curecast.quality.maturity import MaturityFunction
-from curecast.quality.temperatures import read_log
+from curecast.quality.temperatures import read_log as read_logs
 
 START = pd.Timestamp("2025-03-01 08:00")
+
+
+def read_log(*given):
+    logs, notes = read_logs(*given)
+    return logs[""], notes
 
 
 def written(tmp_path, text):
@@ -63,7 +68,7 @@ def test_a_workbook_with_separate_date_and_time_cells(tmp_path):
 
 def test_a_batch_column_gives_a_log_for_each():
     table = pd.DataFrame({"batch": [7, 7, 8, 8], "hours": [0, 24] * 2, "temp_c": [5, 6, 20, 21]})
-    logs, _ = read_log(table)
+    logs, _ = read_logs(table)
     assert {name: log.celsius[0] for name, log in logs.items()} == {"7": 5, "8": 20}
 
 

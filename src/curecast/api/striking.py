@@ -1,21 +1,17 @@
 """When concrete in place is strong enough."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from curecast.api.model import Model, fit
 from curecast.errors import InputError
 from curecast.quality.concretes import batches_named
-from curecast.quality.in_place import tank_cured
-from curecast.quality.maturity import ARRHENIUS, TemperatureLog
+from curecast.quality.maturity import ARRHENIUS, NURSE_SAUL
 from curecast.quality.rules import Rules, RulesLike
 from curecast.quality.specification import check_required
-from curecast.quality.striking import Striking, striking_ages
+from curecast.quality.striking import Question, Striking, striking_ages, tank_cured
 from curecast.quality.temperatures import read_log
 from curecast.reader.reading import RegisterLike, read
 from curecast.reader.sheets import Source
@@ -52,30 +48,31 @@ def striking_time(
     """
     check_units(units)
     check_required(strength_mpa := to_si(strength, "strength_mpa", units))
-    register, loaded = read(source, like=model.mapping if model else None), Rules.load(rules)
+    if not 0.5 <= confidence < 1:
+        raise InputError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
+    if maturity not in (ARRHENIUS, NURSE_SAUL):
+        raise InputError(f"There is no maturity '{maturity}'. Choose arrhenius or nurse-saul.")
+    question = Question(strength_mpa, confidence, maturity, Rules.load(rules))
+    register = read(source, like=model.mapping if model else None)
     log_units = log_units or ("us" if "us" in (units, register.units) else None)
-    log, notes = (None, ()) if temperatures is None else read_log(temperatures, log_units)
-    if batches is None and isinstance(log, dict):
-        batches = list(log)
+    logs, notes = ({}, []) if temperatures is None else read_log(temperatures, log_units)
+    named = [name for name in logs if name]
     if isinstance(batches, Register | pd.DataFrame):
         asked = read(batches, like=register)
-    elif batches is not None:
-        asked = register.select(batches_named(register, batches))
+    elif batches is not None or named:
+        asked = register.select(batches_named(register, named if batches is None else batches))
     elif not len(asked := pending_batches(register)):
-        asked, notes = register, (*notes, "No batch is pending, so all are shown.")
+        asked, notes = register, [*notes, "No batch is pending, so all are shown."]
     if not len(asked):
         raise InputError("There is no batch to answer for.")
-    if isinstance(log, dict) and not np.isin(asked.labels("batch"), list(log)).any():
-        raise InputError(f"The temperature log is of other batches, such as '{next(iter(log))}'.")
-    if isinstance(log, TemperatureLog) and len(asked) > 1:
-        notes = (*notes, f"The one temperature log is applied to all {len(asked):,} batches.")
-    model = model or fit(tank_cured(register))
-    forecaster = model.strength_forecaster
+    if named and logs.keys().isdisjoint(asked.labels("batch")):
+        raise InputError(f"The temperature log is of other batches, such as '{named[0]}'.")
+    if "" in logs and len(asked) > 1:
+        notes.append(f"The one temperature log is applied to all {len(asked):,} batches.")
+    method = (model or fit(tank_cured(register))).strength_forecaster
     asked = replace(asked, units="us" if "us" in (register.units, asked.units) else "si")
-    found = striking_ages(
-        forecaster, asked, strength_mpa, confidence, log, maturity, history=register, rules=loaded
-    )
-    return replace(found, notes=notes + found.notes).in_units(units)
+    found = striking_ages(method, asked, register, question, logs)
+    return replace(found, notes=(*notes, *found.notes)).in_units(units)
 
 
 def striking_record(found: Striking, *, producer: str = "", units: str = "si") -> str:

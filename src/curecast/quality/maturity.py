@@ -1,15 +1,16 @@
-"""Maturity: how many days in the curing tank a temperature history is worth (ASTM C1074)."""
+"""Strength in place: the tank curve, read at the concrete's maturity (ASTM C1074)."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from statistics import median
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from curecast.arrays import Floats
 from curecast.errors import InputError
+from curecast.model.predictive import Predictive
 from curecast.quality.rules import Rules
 from curecast.register import recipes
 from curecast.register.cements import activation_kj_mol, cement_of
@@ -17,45 +18,40 @@ from curecast.register.grades import find_grade
 from curecast.register.register import Register
 from curecast.register.results import judged_on
 
-ARRHENIUS, NURSE_SAUL = FUNCTIONS = ("arrhenius", "nurse-saul")
-KELVIN = 273.15
-GAS_CONSTANT = 8.314e-3
-"""In kJ/mol for each kelvin."""
+ARRHENIUS, NURSE_SAUL = "arrhenius", "nurse-saul"
+KELVIN, GAS_CONSTANT_KJ = 273.15, 8.314e-3
 FREEZING_C, HOTTEST_C = 0.0, 70.0
 """Frozen concrete earns nothing, and heat above the second earns no more: it harms the concrete."""
-MAX_FRESH_C = 45.0
-WARMEST_AFTERWARDS_C = 30.0
-LONGEST_DAYS = 3650.0
+MAX_FRESH_C, WARMEST_AFTERWARDS_C = 45.0, 30.0
 ASTM_TANK_C, INDIAN_TANK_C = 23.0, 27.0
-# The standard deviation of E/R in kelvin, for a binder that is known and for one that is not.
 ACTIVATION_SD_K = (500.0, 800.0)
-# Where no binder is given: the 7-to-28-day ratios that stand for this share of slag, and for none.
-_GAIN_RATIOS, _SLOWEST_SLAG = (0.5, 0.72), 0.7
-_STEP_DAYS = 1 / 24
+"""The standard deviation of E/R, for a binder that is known and for one that is not."""
+GAIN_RATIOS, SLOWEST_SLAG = (0.5, 0.72), 0.7
+"""Where no binder is given: the 7-to-28-day ratios that stand for this share of slag, and none."""
+REPEAT_SCATTER = 0.06
+"""Between two site-cured results of one pour at one age, as a share of them."""
+TRUSTED_AFTER = 3
+"""With this many logged batches, half of what they show above the curve is believed."""
+_NODES, _WEIGHTS = (-(3**0.5), 0, 3**0.5), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TemperatureLog:
-    """The concrete's temperature at `days` since casting, in rising order.
-
-    `start` is the time of casting, if the log has clock times.
-    """
+    """The concrete's temperature at rising `days` since casting, which was at `start` if known."""
 
     days: Floats
     celsius: Floats
     start: pd.Timestamp | None = None
-
-    def __post_init__(self) -> None:
-        if len(self.days) < 2 or not self.days[-1] > self.days[0]:
-            raise InputError("A temperature log needs sound readings at two times or more.")
-        if self.days[0] < 0 or self.days[-1] > LONGEST_DAYS:
-            raise InputError("A temperature log's times must run from casting for under 10 years.")
 
     @property
     def afterwards_c(self) -> float:
         """Beyond the log a pour cools: to its last day's coldest, or to how it was placed."""
         last_day = self.celsius[self.days >= self.days[-1] - 1]
         return float(min(last_day.min(), self.celsius[0], WARMEST_AFTERWARDS_C))
+
+
+Logs = dict[str, TemperatureLog]
+"""By batch. One under "" is of every batch."""
 
 
 @dataclass(frozen=True)
@@ -65,29 +61,94 @@ class MaturityFunction:
     name: str
     tank_c: float
     activation_k: float
+    activation_sd: float = 0.0
     datum_c: float = 0.0
 
-    def __post_init__(self) -> None:
-        if self.name not in FUNCTIONS:
-            raise InputError(f"There is no maturity '{self.name}'. Choose arrhenius or nurse-saul.")
-        if self.name == NURSE_SAUL and self.tank_c <= self.datum_c:
+    def equivalent_ages(self, log: TemperatureLog | None, days: Any, sds: float = 0) -> Any:
+        """The age in the tank that `days` are worth, with the activation energy moved by `sds`."""
+        return np.interp(days, *_earned(self, log, sds)) if log else days
+
+
+@lru_cache(maxsize=128)
+def _earned(law: MaturityFunction, log: TemperatureLog, sds: float) -> tuple[Floats, Floats]:
+    """Times from the log's start to long after its end, and the equivalent age at each."""
+    days = np.union1d(log.days, np.arange(log.days[0], log.days[-1], 1 / 24))
+    celsius = np.interp((days[1:] + days[:-1]) / 2, log.days, log.celsius)
+    days, celsius = np.append(days, 1e4), np.append(celsius, log.afterwards_c).clip(max=HOTTEST_C)
+    colder = 1 / (celsius + KELVIN) - 1 / (law.tank_c + KELVIN)
+    rate = np.exp(-(law.activation_k + sds * law.activation_sd) * colder) * (celsius >= FREEZING_C)
+    if law.name == NURSE_SAUL:
+        if law.tank_c <= law.datum_c:
             raise InputError("Nurse-Saul needs specimens cured above its datum. Choose arrhenius.")
+        rate = np.maximum(celsius - law.datum_c, 0) / (law.tank_c - law.datum_c)
+    return days, np.append(0, np.cumsum(np.diff(days) * rate))
 
-    def rate(self, celsius: Floats) -> Floats:
-        """Days in the tank that one day at each temperature is worth."""
-        useful = np.minimum(celsius, HOTTEST_C)
-        if self.name == NURSE_SAUL:
-            return np.maximum(useful - self.datum_c, 0) / (self.tank_c - self.datum_c)
-        colder = 1 / (useful + KELVIN) - 1 / (self.tank_c + KELVIN)
-        return np.exp(-self.activation_k * colder) * (celsius >= FREEZING_C)
 
-    def equivalent_ages(self, log: TemperatureLog, days: Floats) -> Floats:
-        """The age in the tank that each of `days` is worth. Time before the log earns nothing."""
-        steps = np.union1d(log.days, np.arange(log.days[0], log.days[-1], _STEP_DAYS))
-        middle = np.interp((steps[1:] + steps[:-1]) / 2, log.days, log.celsius)
-        earned = np.append(0, np.cumsum(np.diff(steps) * self.rate(middle)))
-        later = np.maximum(days - steps[-1], 0) * self.rate(np.array(log.afterwards_c))
-        return np.interp(days, steps, earned) + later
+class Result(NamedTuple):
+    age: float
+    mpa: float
+    log: TemperatureLog | None = None
+
+
+@dataclass(frozen=True)
+class InPlaceCurve:
+    """A pour's strength against time.
+
+    Attributes:
+        tank: Its forecast at `ages`. With no `log`, it is as warm as the tank.
+        pace: What site-cured results show it to earn, of the maturity that is counted.
+        level: What they show it to reach, of the strength of that maturity.
+        tested: The age of its own latest site-cured result, near which little doubt is left.
+    """
+
+    tank: Predictive
+    ages: Floats
+    log: TemperatureLog | None
+    function: MaturityFunction
+    pace: float = 1.0
+    level: float = 1.0
+    tested: float = 0.0
+
+    def maturity(self, days: Any, sds: float = 0) -> Any:
+        return self.function.equivalent_ages(self.log, days, sds)
+
+    def at(self, days: Any) -> Predictive:
+        """A specimen cured with the concrete, the activation energy's doubt included."""
+        ages = self.pace * np.array([self.maturity(days, sds) for sds in _NODES]) + 1e-12
+        place, known, tank = np.log(ages), np.log(self.ages), self.tank
+        location, scale = (np.interp(place, known, part) for part in (tank.location, tank.scale))
+        location *= np.minimum(ages / self.ages[0], 1) ** 2  # Before the first age it falls to nil.
+        mean, power = _WEIGHTS @ location, 0.5 if tank.rooted else 1
+        sd = np.sqrt(_WEIGHTS @ (scale**2 + (location - mean) ** 2))
+        if self.tested:
+            apart = np.log((self.maturity(days) + 1e-9) / (self.maturity(self.tested) + 1e-9))
+            sd = np.minimum(sd, np.hypot(power * REPEAT_SCATTER * mean, sd * apart))
+        level = self.level**power
+        return replace(tank, location=level * mean, scale=np.maximum(level * sd, 1e-9))
+
+    def calibrated(self, own: list[Result], others: list[Result]) -> Self:
+        """As its `own` site-cured results and its mix's `others` show it.
+
+        A result with a log sets the level. One without may have been warmer or colder than this
+        pour, so it can only slow the curve. Its own latest is taken at face value if it is lower.
+        """
+        pace = median([self._pace(result) for result in others if not result.log] or [1.0])
+        levels = [replace(self, log=result.log)._level(result) for result in others if result.log]
+        level, logs = median(levels or [1.0]), len({result.log for result in others} - {None})
+        level = min(level, level ** (logs / (logs + TRUSTED_AFTER)))
+        if own and self.log:
+            shown = replace(self, pace=pace)._level(own[-1])
+            level = min(shown, (level * shown) ** 0.5, 1.2 * level)
+            return replace(self, pace=pace, level=level, tested=own[-1].age)
+        return replace(self, pace=min([pace, *map(self._pace, own[-1:])]), level=level)
+
+    def _level(self, result: Result) -> float:
+        return result.mpa / max(float(self.at(result.age).mean), 0.1)
+
+    def _pace(self, result: Result) -> float:
+        """The age at which the tank gives this result, over the maturity that it had; at most 1."""
+        worth = np.interp(result.mpa, [0, *np.sort(self.tank.mean)], [0, *self.ages])
+        return float(np.clip(worth / max(self.maturity(result.age), 1e-9), 1e-3, 1))
 
 
 def tank_temperatures(batches: Register, rules: Rules) -> Floats:
@@ -124,6 +185,6 @@ def activation_energies(batches: Register, gain: Floats, rules: Rules) -> tuple[
     for name in (name for name, role in batches.materials.items() if role == "addition"):
         share = np.nan_to_num(batches.numbers(name) / binder)
         stated = stated + share * (activation_kj_mol({name: 1}) - in_cement)
-    shown = np.interp(gain, _GAIN_RATIOS, (activation_kj_mol({"slag": _SLOWEST_SLAG}), portland))
-    energy = np.where(known & ~np.isnan(named), stated, np.maximum(stated, shown)) / GAS_CONSTANT
+    shown = np.interp(gain, GAIN_RATIOS, (activation_kj_mol({"slag": SLOWEST_SLAG}), portland))
+    energy = np.where(known & ~np.isnan(named), stated, np.maximum(stated, shown)) / GAS_CONSTANT_KJ
     return np.maximum(energy, rules.maturity["activation_k"]), np.where(known, *ACTIVATION_SD_K)
