@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from curecast import InputError
 from curecast.design import exposure
-from curecast.design.brief import Brief
+from curecast.design.brief import plant_for, pose
 from curecast.design.materials import catalogue, listing, read_figures
 from curecast.design.requirements import MixRequirements
 
@@ -24,41 +24,48 @@ water_ratio = 0.42
 
 @pytest.fixture(scope="module")
 def brief(lab):
-    return lambda *path, **typed: Brief.of(MixRequirements.of(*path, **typed), lab)
+    def posed(*path, **typed):
+        wanted = MixRequirements.of(*path, **typed)
+        return pose(wanted, plant_for(wanted, lab, {}))
+
+    return posed
+
+
+def texts(requirements):
+    return {requirement.text for requirement in requirements}
 
 
 def test_options_add_to_a_file(tmp_path, brief):
     (tmp_path / "s.toml").write_text(TOML, encoding="utf-8-sig")
     found = brief(tmp_path / "s.toml", required="40", bounds=["slag=:150"], exposure="xf1")
-    assert found.required == {7: 20, 28: 40}
-    assert found.ranges[""] == {"slag": (50, 150), "water_binder_ratio": (None, 0.5)}
-    assert found.ranges["unavailable"] == {"fly_ash": (None, 0)}
-    classes = exposure.classes(" ".join(found.wanted.exposure), found.wanted.classes)
-    assert {n: e.water_ratio for n, e in classes.items()} == {
-        "XC3": 0.55,
-        "MINE": 0.42,
-        "XF1": 0.55,
+    assert texts(found.strengths) >= {"20.0 MPa at 7 days", "40.0 MPa at 28 days"}
+    assert texts(found.limits) >= {
+        "slag 50 to 200 kg/m³",
+        "slag at most 150 kg/m³",
+        "w/b at most 0.5",
+        "no fly ash (unavailable)",
     }
+    ratios = {it.origin: it.high for it in found.limits if it.words.startswith("water/")}
+    assert ratios == {"XC3": 0.55, "MINE": 0.42, "XF1": 0.55}
 
 
 def test_a_file_keeps_its_own_units_beside_options_in_others(tmp_path, brief):
     (tmp_path / "s.toml").write_text('units = "si"' + TOML, encoding="utf-8")
     found = brief(tmp_path / "s.toml", required=5800, fixed=["water=280"], units="us")
-    assert found.required == pytest.approx({7: 20, 28: 40}, abs=0.02)
-    assert found.ranges[""]["slag"] == (50, 200)
-    assert found.ranges["fixed"]["water"] == pytest.approx((166.117, 166.117), abs=1e-3)
+    assert texts(found.strengths) >= {"20.0 MPa at 7 days", "40.0 MPa at 28 days"}
+    assert texts(found.limits) >= {"slag 50 to 200 kg/m³", "water 166 kg/m³ (fixed)"}
 
 
 def test_an_early_age_belongs_to_the_strength_and_not_to_the_class(brief):
-    found = brief(required=20, age=7, strength_class="C30/37").strengths("cube")
+    found = brief(required=20, age=7, strength_class="C30/37").strengths
     assert [(strength.age, strength.mpa) for strength in found] == [(7, 20), (28, 37)]
 
 
 def test_us_units_convert_amounts_and_leave_ratios(brief):
     found = brief(required=4000, slump="3-5", bounds=["w/c=:0.45", "slag_share=20%:"], units="us")
-    assert found.required[28] == pytest.approx(27.579, abs=1e-3)
+    assert found.strengths[0].mpa == pytest.approx(27.579, abs=1e-3)
     assert found.wanted.slump_mm == pytest.approx((76.2, 127))
-    assert found.ranges[""] == {"water_cement_ratio": (None, 0.45), "slag_share": (0.2, None)}
+    assert texts(found.limits) == {"w/c at most 0.45", "slag share at least 0.2"}
 
 
 def test_requirements_survive_being_sent_as_json():
@@ -104,7 +111,7 @@ def test_mistakes_are_named(typed, message, brief):
 )
 def test_any_value_is_understood_or_refused(brief, key, value):
     try:
-        assert isinstance(brief(**{key: value}), Brief)
+        assert brief(**{key: value}).aim
     except InputError as error:
         assert str(error)
 

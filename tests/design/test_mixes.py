@@ -6,9 +6,9 @@ from scipy.spatial.distance import pdist
 
 import curecast
 from curecast.design import support
-from curecast.design.chances import CAUTION
 from curecast.design.limits import stacked
 from curecast.design.plant import Plant
+from curecast.design.problem import CAUTION
 from curecast.model.envelope import Envelope
 from curecast.present import rendering
 from curecast.present.charts import pareto_chart
@@ -50,7 +50,7 @@ def test_every_row_is_weighable_full_different_and_as_reported(design, law, volu
     assert (table["p_meets"] >= 0.9).all()
     assert table["cost"].isna().all()
     assert not table.duplicated(["cement", "slag", "fly_ash", "water"]).any()
-    assert Envelope.of(lab).contains(curecast.read(table[["batch", *RECIPE]])).all()
+    assert (Envelope.of(lab).outside(curecast.read(table[["batch", *RECIPE]])) == "").all()
 
 
 def test_the_probability_is_joint_over_ages(design, law):

@@ -8,9 +8,8 @@ from scipy.spatial.distance import pdist
 
 import curecast
 from curecast.design import trials
-from curecast.design.brief import Brief
+from curecast.design.brief import fitted, pose
 from curecast.design.plant import Plant
-from curecast.design.problem import Problem
 from curecast.design.requirements import MixRequirements
 from curecast.design.workability import SlumpRule
 
@@ -20,10 +19,10 @@ RECIPE = [*PASTE, "fine_aggregate", "coarse_aggregate"]
 
 def test_the_first_choice_has_the_greatest_expected_saving(lab, law):
     plant, model = Plant.of(lab), law(scatter=3, doubt=4)
-    problem = Problem.of(plant, Brief.of(MixRequirements.of(required=50), lab)).fitted(model)
+    problem = fitted(pose(MixRequirements.of(required=50), plant), model)
     success = stats.norm.sf(50 + 3 * stats.norm.ppf(0.9), model.mean(lab.batches), 4)
     saving = success * (300 - plant.carbon(plant.recipes_in(lab)))
-    chosen = trials.choose(problem, lab.as_known(fresh=False), 300, 1, np.random.default_rng(0))
+    chosen = trials.choose(problem, lab.as_known(fresh=False), 300, 1)
     assert chosen[0].tolist() == [saving.argmax()]
 
 
@@ -78,7 +77,7 @@ def test_a_lab_with_no_results_gets_plain_ranges_and_its_own_bounds_win():
 
 
 @pytest.mark.parametrize(("units", "required"), [("si", 45), ("us", 6500)])
-def test_suggested_rows_read_back_as_pending_batches(run, lab_csv, lab, units, required):
+def test_suggested_rows_read_back_as_pending_batches(run, lab_csv, lab, volume, units, required):
     done = run(
         "suggest",
         lab_csv,
@@ -96,9 +95,7 @@ def test_suggested_rows_read_back_as_pending_batches(run, lab_csv, lab, units, r
     register = curecast.read(rows)
     assert dict(register.materials) == dict(lab.materials) and not register.covariates
     assert len(register) == 6 and register.pending().all()
-    assert Plant.of(lab).footprint(register.batches)["volume_m3"].to_numpy() == pytest.approx(
-        1, abs=1e-3
-    )
+    assert volume(register.batches) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_whole_table_of_suggestions_can_be_pasted_below_the_register(lab_table, lab, law):

@@ -1,32 +1,34 @@
-"""The user's requirements in one register's terms: in SI, with each name traced to a column."""
-
-from __future__ import annotations
+"""From the user's words to a problem: in SI, with each name traced to the register, and fitted."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Flags, Ints
-from curecast.design import conditions, exposure
-from curecast.design.chances import Strength
-from curecast.design.limits import is_quantity, quantity_name
-from curecast.design.materials import Figures, material_name
-from curecast.design.plant import Plant
+from curecast.design import exposure
+from curecast.design.limits import Limit, is_quantity, limit_on, quantity_name
+from curecast.design.materials import HOW_TO_FILL_IN, Figures, lacking, material_name
+from curecast.design.plant import SAME_AIR_PCT, Plant, complete
+from curecast.design.problem import Problem, Strength
 from curecast.design.properties import (
     SLUMP,
-    USUAL_PROPERTIES,
     PropertyLimit,
-    check_scale,
+    check_covariate,
     column_named,
+    describe,
     measured,
+    property_named,
 )
-from curecast.design.requirements import Exposure, MixRequirements, Range, is_ratio
+from curecast.design.requirements import Exposure, MixRequirements, is_ratio
 from curecast.errors import InputError
-from curecast.model.properties import MIN_MEASURED, measured_columns
+from curecast.model.properties import MIN_MEASURED, PropertyModel
+from curecast.model.protocol import fit_method
 from curecast.notes import Note, Option
+from curecast.quality.plant_state import plant_states
+from curecast.quality.standards import standard_for
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.grades import parse_grade
 from curecast.register.register import Register
@@ -37,208 +39,158 @@ FIXED_RATIO_TOLERANCE = 0.005
 """A fixed ratio is held within this share of itself, so that whole kilograms can meet it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Brief:
-    """What a design is asked for.
+def plant_for(
+    wanted: MixRequirements, register: Register, figures: Figures, new: Sequence[str] = ()
+) -> Plant:
+    """The register's plant, in the conditions and with the air that are asked for."""
+    stated = wanted.model_dump(include={"source", "cement_type", "specimen", "air_pct"})
+    if (degrees := wanted.curing_temp_c) is not None:
+        stated["curing_temp_c"] = to_si(degrees, "temp_c", wanted.units_of("curing_temp_c"))
+    plant = Plant.of(register, figures, new=new, min_air=(least := _min_air(wanted)), **stated)
+    air = max(least, plant.air_pct) if wanted.air_pct is None else wanted.air_pct
+    if air < least:
+        raise InputError(f"The exposure class asks for {least:g}% air. Raise it, or leave it out.")
+    return replace(plant, air_pct=air)
 
-    Attributes:
-        required: MPa by age.
-        ranges: Those of amounts and ratios by name, under why they hold.
-        aim: "carbon", "cost", "strength", a quantity of the recipe or a property's column.
+
+def pose(
+    wanted: MixRequirements, plant: Plant, support: Iterable[Limit] = (), trials: bool = False
+) -> Problem:
+    """The problem without its models. `trials` may have limits that cannot be forecast yet."""
+    register, roles, ready = plant.register, plant.roles, measured(plant.register)
+    limits = [limit_on(material_name(m), roles, 0, 0, "unavailable") for m in wanted.unavailable]
+    kind = plant.conditions.get("cement_type", "")
+    limits += exposure.limits_for(" ".join(wanted.exposure), roles, kind, wanted.additions, wanted)
+    ranges, covariates = {SLUMP: wanted.slump_mm} if wanted.slump_mm else {}, {}
+    if ranges:
+        property_named("slump", register, trials)
+    for field, typed, low, high in wanted.ranges():
+        name, units = quantity_name(typed), wanted.units_of(field, typed)
+        if is_quantity(name, roles) and typed not in ready:
+            origin = "fixed" if field == "fixed" else ""
+            limits.append(limit_on(name, roles, *_in_si(name, low, high, units), origin))
+        elif field == "fixed" and (column := column_named(typed, register.covariates)):
+            covariates[column] = to_si(low, column, units)
+            check_covariate(register, column, covariates[column])
+        else:
+            column = property_named(typed, register, trials)
+            low, high = to_si(low, column, units), to_si(high, column, units)
+            least, most = ranges.get(column, (low, high))  # It may be limited by two of its names.
+            ranges[column] = max(least, low), min(most, high)
+    notes = [f"{name} also asks for {c.note}." for name, c in _classes(wanted).items() if c.note]
+    if covariates:
+        notes.append(Note("You fixed {it}, which holds over any other.", it=describe(covariates)))
+    if wanted.minimise and wanted.maximise:
+        raise InputError("Minimise one thing or maximise one, and put a bound on the other.")
+    typed, aimed = wanted.maximise or wanted.minimise or "carbon", []
+    aim = "carbon" if re.match("co[2₂]|gwp", typed.lower()) else typed.lower()
+    if aim not in ("carbon", "cost", "strength") and not is_quantity(
+        aim := quantity_name(typed), roles
+    ):
+        aimed = [aim := property_named(typed, register, trials)]
+    if later := [column for column in [*ranges, *aimed] if column not in (*ready, SLUMP)]:
+        text = "Measure {names} on each trial. Until {n} are in, trials and chances ignore it."
+        notes.append(Note(text, names=[Column.of(c).label for c in later], n=MIN_MEASURED))
+    properties = [PropertyLimit.of(register, c, *ranges[c]) for c in ranges if c not in later]
+    return Problem(
+        wanted,
+        replace(plant, covariates=covariates),
+        tuple(limits),
+        _strengths(wanted, plant.specimen),
+        tuple(properties),
+        "carbon" if aim in later else aim,
+        tuple(notes),
+        tuple(support),
+    )
+
+
+def fitted(problem: Problem, model: Any = None, **models: Any) -> Problem:
+    """The problem with its models, the plant's present state and each class's target mean.
+
+    Models that are given save a fit.
     """
-
-    wanted: MixRequirements
-    required: Mapping[float, float]
-    ranges: Mapping[str, Mapping[str, Range]]
-    properties: tuple[PropertyLimit, ...]
-    covariates: Mapping[str, float]
-    aim: str
-    aimed_property: list[str]
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(
-        cls,
-        wanted: MixRequirements,
-        register: Register,
-        own: Collection[str] = (),
-        trials: bool = False,
-    ) -> Brief:
-        """`own` names further materials. `trials` may have limits that cannot be forecast yet."""
-        materials, ready = [*register.materials, *own], measured(register)
-        ranges: dict[str, dict[str, Range]] = {"": {}, "fixed": {}}
-        limits, covariates = {SLUMP: wanted.slump_mm} if wanted.slump_mm else {}, {}
-
-        def column_of(typed: str) -> str:
-            found = column_named(typed, measured_columns(register))
-            found = found or column_named(typed, USUAL_PROPERTIES if trials else ())
-            if found and (trials or found in ready):
-                return found
-            why = f"There is no material, ratio or property '{typed}'."
-            if found:
-                why = f"{found} must be measured on {MIN_MEASURED} batches to be forecast."
-            there = ", ".join([*materials, *ready, *register.covariates])
-            raise InputError(f"{why} The register has: {there or 'none'}.")
-
-        given = [("bounds", typed, ends) for typed, ends in wanted.bounds.items()]
-        for field, typed, ends in given + [("fixed", t, (v, v)) for t, v in wanted.fixed.items()]:
-            name, units = quantity_name(typed), wanted.units_of(field, typed)
-            if is_quantity(name, materials) and typed not in ready:
-                _narrow(ranges["fixed" * (field == "fixed")], name, _amounts(name, ends, units))
-            elif field == "fixed" and (found := column_named(typed, register.covariates)):
-                value = to_si(wanted.fixed[typed], found, units)
-                covariates[found] = _known(register, found, value)
-            else:
-                column = column_of(typed)
-                low, high = (end and to_si(end, column, units) for end in ends)
-                check_scale(register, column, (low, high))
-                _narrow(limits, column, (low, high))
-        ranges["unavailable"] = {material_name(name): (None, 0.0) for name in wanted.unavailable}
-        if wanted.minimise and wanted.maximise:
-            raise InputError("Minimise one thing or maximise one, and put a bound on the other.")
-        typed = wanted.maximise or wanted.minimise or "carbon"
-        aim, aimed = typed.lower(), []
-        if re.match("co[2₂]|gwp", aim):
-            aim = "carbon"
-        elif aim not in ("carbon", "cost", "strength"):
-            aim = quantity_name(typed)
-            aim, *aimed = [aim] if is_quantity(aim, materials) else [column_of(typed)] * 2
-        notes = [
-            f"{name} also asks for {its.note}."
-            for name, its in _classes(wanted).items()
-            if its.note
-        ]
-        if later := [name for name in [*limits, *aimed] if name not in (*ready, SLUMP)]:
-            text = "Measure {names} on each trial. Until {n} are in, trials and chances ignore it."
-            notes.append(Note(text, names=[Column.of(c).label for c in later], n=MIN_MEASURED))
-        kept = tuple(
-            PropertyLimit.between(c, *ends) for c, ends in limits.items() if c not in later
-        )
-        if SLUMP in limits and not trials:
-            column_of("slump")
-        aim, aimed = ("carbon", []) if aim in later else (aim, aimed)
-        return cls(wanted, _required(wanted), ranges, kept, covariates, aim, aimed, tuple(notes))
-
-    def strengths(self, specimen: str) -> tuple[Strength, ...]:
-        """The plain strengths, and those of the class and each exposure on this specimen."""
-        wanted = self.wanted
-        strengths = [Strength(age, mpa) for age, mpa in sorted(self.required.items())]
-        # An early age beside a strength belongs to that strength, and not to a class.
-        age = max(wanted.age, SPECIFIED_AGE_DAYS) if 0 in wanted.required else wanted.age
-        grades = {"": wanted.strength_class}
-        grades |= {f", for {name}": its.strength_class for name, its in _classes(wanted).items()}
-        for why, text in grades.items():
-            if text and (grade := parse_grade(text)):
-                strengths.append(
-                    Strength(
-                        age, grade.on(specimen), CHARACTERISTIC, grade.name + why, grade.standard
-                    )
-                )
-        return tuple(dict.fromkeys(strengths))
-
-    def plant(self, register: Register, figures: Figures, new: Sequence[str] = ()) -> Plant:
-        """The register's plant, in the conditions and with the air that are asked for."""
-        wanted = self.wanted
-        stated = wanted.model_dump(include={"source", "cement_type", "specimen", "air_pct"})
-        if (degrees := wanted.curing_temp_c) is not None:
-            stated["curing_temp_c"] = to_si(degrees, "temp_c", wanted.units_of("curing_temp_c"))
-        plant = Plant.of(register, figures, new=new, least_air=(least := _air(wanted)), **stated)
-        air = max(least, plant.air_pct) if wanted.air_pct is None else wanted.air_pct
-        if air < least:
-            raise InputError(
-                f"The exposure class asks for {least:g}% air. Raise it, or leave it out."
-            )
-        return replace(plant, air_pct=air)
+    plant, register = problem.plant, problem.plant.register
+    gaps = {name: lacking(plant.materials[name]) for name in problem.usable}
+    if unknown := [f"{name} has no {gap}." for name, gap in gaps.items() if gap]:
+        raise InputError(*unknown, HOW_TO_FILL_IN)
+    if problem.aim == "cost" and (unpriced := ", ".join(problem.unpriced)):
+        text = f"To aim at cost, give a price_per_tonne for {unpriced} (0 if free)."
+        raise InputError(text, HOW_TO_FILL_IN)
+    model = getattr(model, "forecaster", model) or fit_method(register)
+    columns = [*(it.column for it in problem.properties), *{problem.aim} & {*measured(register)}]
+    models |= {c: PropertyModel.fit(register, c) for c in columns if c not in models}
+    states = plant_states(register, model, plant.conditions.get("cement_type", ""))
+    if state := states.get(plant.conditions.get("source", "")):
+        plant = replace(plant, state=state, covariates={**state.covariates, **plant.covariates})
+    usual, strengths = plant.batches(plant.typical[None]), list(problem.strengths)
+    scatter = {age: model.between(usual, age)[1][0] for age in {*problem.ages, problem.wanted.age}}
+    for grade in (it for it in problem.strengths if it.chance):
+        sd = scatter[grade.age] ** 0.5
+        sd *= 2 * (1.15 * grade.mpa) ** 0.5 if model.predict(usual, problem.ages).rooted else 1
+        results = int((register.latest_ages() > 0).sum())
+        mpa = standard_for(grade.standard or None, grade.mpa).target_mean(grade.mpa, sd, results)
+        origin = f"target mean of {grade.origin}"
+        strengths.append(Strength(grade.age, mpa, 0.5, origin, of_mean=True))
+    problem = replace(problem, plant=plant, strengths=tuple(strengths))
+    return replace(problem, model=model, models=models, scatter=scatter)
 
 
 def with_baseline(
     wanted: MixRequirements, register: Register, name: str
 ) -> tuple[MixRequirements, int, list[str]]:
-    """The latest batch of a mix, and requirements that keep its plant, cement and exposure.
+    """Requirements that keep a mix's plant, cement, air and exposure; its latest batch; and notes.
 
-    Its air is kept too, and its class unless a strength at 28 days or later takes its place. Also
-    gives notes that say so.
+    Its class is kept too, unless a strength at 28 days or later takes its place.
     """
-    whole = conditions.complete(register, blanks=True)
-    codes, names = register.labels("mix_code"), register.labels("batch")
-    key = name.strip().casefold()
-    if not len(rows := _named(codes, key, whole)) and not len(rows := _named(names, key, whole)):
-        examples = [*dict.fromkeys(np.where(codes == "", names, codes)[whole])][:8]
-        raise InputError(
-            f"No mix code or batch '{name}' has a full recipe in the register. "
-            f"Name one such as: {', '.join(examples)}."
-        )
-    there = _named(register.labels("source"), str(wanted.source).casefold(), whole)
-    mine = np.intersect1d(rows, there) if np.isin(rows, there).any() else rows
+    labels = pd.DataFrame({c: register.labels(c) for c in ("mix_code", "batch", "source")})
+    labels = labels[complete(register, blanks=True)]
+    same = labels.map(str.casefold) == [name.strip().casefold()] * 2 + [
+        str(wanted.source).casefold()
+    ]
+    if not len(rows := same.index[same["mix_code" if same["mix_code"].any() else "batch"]]):
+        examples = labels["mix_code"].where(labels["mix_code"] != "", labels["batch"]).unique()
+        text = f"No mix code or batch '{name}' has a full recipe in the register."
+        raise InputError(f"{text} Name one such as: {', '.join(examples[:8])}.")
+    mine = rows[there] if (there := same["source"][rows]).any() else rows
     row = int(mine[np.argsort(np.nan_to_num(register.cast_days()[mine]), kind="stable")[-1]])
     early = all((age or wanted.age) < SPECIFIED_AGE_DAYS for age in wanted.required)
     kept = ["source", "cement_type", *["strength_class"] * early]
-    update = {
-        field: getattr(wanted, field) or register.labels(field)[row] or None for field in kept
-    }
-    found = dict.fromkeys(exposure.listed(" ".join(set(register.labels("exposure_class")[rows]))))
-    known = sorted(found.keys() & {*exposure.names(), *map(str.upper, wanted.classes)})
+    update = {key: getattr(wanted, key) or register.labels(key)[row] or None for key in kept}
+    found = {*exposure.listed(" ".join(set(register.labels("exposure_class")[rows])))}
+    known = sorted(found & {*exposure.names(), *map(str.upper, wanted.classes)})
     notes = [f"The limits of {name}'s exposure apply: {', '.join(known)}."] * bool(known)
-    if unknown := sorted(found.keys() - known):
+    if unknown := sorted(found.difference(known)):
         notes.append(f"{name} is also {', '.join(unknown)}: unknown here, so check it yourself.")
     wanted = wanted.model_copy(update=update | {"exposure": (*wanted.exposure, *known)})
     air = pd.Series(register.numbers("air_pct"))
-    if wanted.air_pct is None and abs(air[mine].median() - air.median()) > conditions.SAME_AIR_PCT:
-        wanted = wanted.model_copy(
-            update={"air_pct": max(round(air[mine].median(), 1), _air(wanted))}
-        )
+    if wanted.air_pct is None and abs((own := air[mine].median()) - air.median()) > SAME_AIR_PCT:
+        wanted = wanted.model_copy(update={"air_pct": max(round(own, 1), _min_air(wanted))})
     return wanted, row, notes
-
-
-def _named(labels: np.ndarray, key: str, among: Flags) -> Ints:
-    return np.flatnonzero(
-        among & np.isin(labels, [it for it in set(labels) if it.casefold() == key])
-    )
 
 
 def _classes(wanted: MixRequirements) -> dict[str, Exposure]:
     return exposure.classes(" ".join(wanted.exposure), wanted.classes)
 
 
-def _narrow(ranges: dict[str, Range], name: str, ends: Range) -> None:
-    """Add a range. One thing may be limited twice, by two of its names, and then both hold."""
-    lows, highs = (
-        [end for end in pair if end is not None]
-        for pair in zip(ranges.get(name, ends), ends, strict=True)
-    )
-    ranges[name] = max(lows, default=None), min(highs, default=None)
-
-
-def _air(wanted: MixRequirements) -> float:
-    """The least that the exposure classes ask."""
+def _min_air(wanted: MixRequirements) -> float:
     return max((its.air_pct for its in _classes(wanted).values()), default=0.0)
 
 
-def _known(register: Register, covariate: str, value: float) -> float:
-    """A fixed value, if the register has results near enough to it to show its effect."""
-    low, high = np.nanquantile(register.numbers(covariate), [0, 1])
-    reach = max(high - low, 0.1 * abs(high))
-    if not low - reach <= value <= high + reach:
-        text = "The register has {seen}, so it cannot tell the effect of {fixed}."
-        seen, fixed = PropertyLimit(covariate, low, high), conditions.describe({covariate: value})
-        raise InputError(Note(text, seen=seen.text, fixed=fixed))
-    return value
-
-
-def _amounts(name: str, ends: Range, units: str) -> Range:
+def _in_si(name: str, low: float, high: float, units: str) -> tuple[float, float]:
+    """The range of an amount or a ratio."""
     most = 1 if name.endswith("_share") or name == "sand_ratio" else 1e6
-    if not all(0 <= end <= most for end in ends if end):
+    if not all(0 <= end <= most or np.isinf(end) for end in (low, high)):
         raise InputError(f"{name} must be from 0 to {most:,.0f}{' (0.3 is 30%)' * (most == 1)}.")
-    low, high = ends
     if not is_ratio(name):
-        return low and to_si(low, "binder", units), high and to_si(high, "binder", units)
+        return to_si(low, "binder", units), to_si(high, "binder", units)
     give = FIXED_RATIO_TOLERANCE * (low == high)
-    return low and low * (1 - give), high and high * (1 + give)
+    return low * (1 - give), high * (1 + give)
 
 
-def _required(wanted: MixRequirements) -> dict[float, float]:
-    required: dict[float, float] = {}
-    for age, typed in wanted.required.items():
+def _strengths(wanted: MixRequirements, specimen: str) -> tuple[Strength, ...]:
+    """The plain strengths, and those of the class and each exposure on this specimen."""
+    strengths = []
+    for age, typed in sorted(wanted.required.items()):
         units, us = wanted.units_of("required", age), Option("units", "us")
         if (mpa := to_si(typed, "strength_mpa", units)) > MAX_STRENGTH_MPA:
             text = "No concrete reaches {mpa:mpa}." + " For psi, add {us}." * (units == "si")
@@ -246,5 +198,12 @@ def _required(wanted: MixRequirements) -> dict[float, float]:
         if units == "us" and typed <= MAX_STRENGTH_MPA:
             text = "{psi:g} psi is next to nothing. For MPa, leave out {us}."
             raise InputError(Note(text, psi=typed, us=us))
-        required[age or wanted.age] = max(mpa, required.get(age or wanted.age, 0))
-    return required
+        strengths.append(Strength(age or wanted.age, mpa))
+    # An early age beside a strength belongs to that strength, and not to a class.
+    age = max(wanted.age, SPECIFIED_AGE_DAYS) if 0 in wanted.required else wanted.age
+    grades = {f", for {name}": its.strength_class for name, its in _classes(wanted).items()}
+    for why, named in {"": wanted.strength_class, **grades}.items():
+        if named and (grade := parse_grade(named)):
+            mpa, origin = grade.on(specimen), grade.name + why
+            strengths.append(Strength(age, mpa, CHARACTERISTIC, origin, grade.standard))
+    return tuple(strengths)

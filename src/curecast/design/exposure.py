@@ -1,7 +1,5 @@
 """Exposure classes of EN 206 and ACI 318. The figures are in data/exposure.toml."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Mapping
@@ -11,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 
 from curecast.arrays import Floats
-from curecast.design.limits import BINDER, Limit, Quantity, in_roles, quantity
+from curecast.design.limits import BINDER, Limit, in_roles, limit_on
 from curecast.design.materials import material_name
 from curecast.design.requirements import Exposure, KValue, MixRequirements
 from curecast.errors import InputError
@@ -57,13 +55,12 @@ def limits_for(
             counted = equivalent_cement(materials, cement_type, own.k_values if own else {})
             words = "(cement + k × additions)" if len(counted) > 1 else "cement"
         for addition, share in exposure.most_share.items():
-            limits.append(Limit(quantity(f"{addition}_share", materials), share, True, name))
-        if exposure.water_ratio:
-            ratio = Quantity(f"water/{words}", in_roles(materials, "water"), counted)
-            limits.append(Limit(ratio, exposure.water_ratio, True, name))
-        if exposure.least_cement:
-            content = Quantity(words.strip("()"), counted)
-            limits.append(Limit(content, exposure.least_cement, False, name))
+            limits.append(limit_on(f"{addition}_share", materials, high=share, origin=name))
+        if most := exposure.water_ratio:
+            water = in_roles(materials, "water")
+            limits.append(Limit(f"water/{words}", water, counted, high=most, origin=name))
+        if least := exposure.least_cement:
+            limits.append(Limit(words.strip("()"), counted, low=least, origin=name))
     return limits
 
 

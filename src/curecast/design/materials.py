@@ -1,7 +1,5 @@
 """Each material's density, carbon and price: the default set, and the user's file over it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence

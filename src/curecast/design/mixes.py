@@ -1,26 +1,28 @@
-"""The best recipe for one specification, real alternatives to it, and the front over strength."""
+"""The best recipe for a specification, real alternatives to it, and the front over strength."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import repeat
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from curecast import progress
 from curecast.arrays import Flags, Floats
-from curecast.design.batching import optimum
-from curecast.design.chances import Strength
-from curecast.design.conflicts import impossible, least_give
+from curecast.design.conflicts import impossible, least_easing
 from curecast.design.limits import BINDER, in_roles
-from curecast.design.plant import Plant
-from curecast.design.problem import Problem
-from curecast.design.search import FEW_STARTS, STARTS, Score, Search
+from curecast.design.materials import with_cement
+from curecast.design.plant import SAME_AIR_PCT, Plant
+from curecast.design.problem import Problem, Strength
+from curecast.design.properties import SLUMP
+from curecast.design.proposals import Proposals, early_age, recipe_table
+from curecast.design.search import FULL_EFFORT, Measure, Region, least_of
+from curecast.design.support import PAIR
+from curecast.model.envelope import Envelope
+from curecast.notes import Note, Option
 from curecast.register.schema import Column
-
-Measure = Callable[[Floats], Floats]
 
 DIFFERENT_KG = 45.0
 """The distance between two recipes' binders and water at which they count as different.
@@ -29,159 +31,210 @@ Half of it is enough for a recipe that is the best at something.
 """
 EXTRA_CARBON = 0.25
 """The share more carbon than the best recipe's that the earliest strength may have."""
-_FRONT_LEVELS = 9
-# The weight of cost against carbon, along the front at one strength.
-_COST_WEIGHTS = (0.0, 1.0, 0.5)
+_LEVELS, _NEAR_EDGE, _MAX_EDGES = 9, 0.01, 3
+# How far from the exact optimum to round, in weighing steps. The wider are tried if none is found.
+_SPREADS = (2, 4, 15)
 
 
-def choices(
-    problem: Problem, count: int, today: Floats | None, rng: np.random.Generator
-) -> tuple[list[str], Floats]:
+def designs(problem: Problem, n: int | None, baseline: int | None) -> Proposals:
+    """`n` choices, or with None the front. Savings are against the batch at `baseline`, if any."""
+    plant, notes = problem.plant, list[str]()
+    slump = next((it for it in problem.properties if it.column == SLUMP and not it.trimmed), None)
+    # Slump scatters widely, and a plant that has an admixture puts it right with that.
+    if slump and "admixture" in map(plant.roles.get, problem.usable) and not problem.can_be_met():
+        problem = problem.changed({slump: slump.as_target()})
+        notes.append(Note("No recipe is sure enough of {it} as batched.", it=slump.text))
+    if problem.region.is_empty():
+        raise impossible(problem)
+    if n is None:
+        problem, table = _front(problem, baseline)
+    else:
+        names, amounts = _choices(problem, n, _busiest(plant) if baseline is None else baseline)
+        table = _described(problem, amounts, baseline).assign(choice=names)
+    ages, batches = problem.ages, plant.batches(table[plant.names].to_numpy())
+    rows = np.repeat(np.arange(len(table)), len(ages))
+    outside = Envelope.of(plant.register).outside_at(batches, rows, np.tile(ages, len(table)))
+    for what in [*filter(None, dict.fromkeys(outside))][:2]:
+        notes.append(Note("Outside the register's results: {what}.", what=what))
+    if n and (table["baseline"] == "").all():
+        text = "No tested mix meets the same requirements. For a saving, name one: {by}."
+        notes.append(Note(text, by=Option("baseline", "MIX")))
+    best = table.head(1) if n else table.groupby("required_mpa")[["baseline", "saving_pct"]].max()
+    if baseline is None and len(unbeaten := best["baseline"][best["saving_pct"] < 0].unique()):
+        notes.append(
+            f"No new recipe beats the tested {' or '.join(unbeaten)}, which needs less margin for "
+            "having been made. Prefer it, if it fills a cubic metre."
+        )
+    if n and (edge := table["edge"].iloc[0]):
+        notes.append(
+            f"The best recipe is at the edge of the tested range ({edge}). "
+            "A better one may lie beyond it, where suggested trials can go."
+        )
+    notes.append("These are forecasts. Confirm a recipe with a trial batch before it is used.")
+    return Proposals.of(table, problem, "D", notes)
+
+
+def optimum(problem: Problem, region: Region, effort: int, *measures: Measure) -> Floats | None:
+    """The best weighable recipe by the `Problem.score` of these measures, if there is one.
+
+    It is the best of a cloud of roundings about the exact optimum, drawn a little into the region.
+    """
+    if (exact := region.best(score := problem.score(*measures), effort)) is None:
+        return None
+    rng, count, steps = region.rng, 100 * effort, np.minimum(region.spans / 100, 1)
+    for spread in _SPREADS:
+        inward, aside = spread * rng.random((2, 10 * count, 1)) ** 2
+        cloud = exact + 0.01 * inward * (rng.choice(region.population, 10 * count) - exact)
+        cloud = problem.weighable(cloud + aside * steps * rng.normal(size=cloud.shape))
+        if (best := least_of(score, rng.permutation(cloud)[:count])) is not None:
+            return best
+    return least_of(score, problem.weighable(region.population))
+
+
+def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str], Floats]:
     """The best recipe and up to `count` − 1 that are best at something else, with what that is."""
-    search = problem.search(rng)
-    best = optimum(problem, search, problem.score) if search else None
-    if search is None or best is None:
-        raise impossible(problem, rng)
-    most = "most" if problem.wanted.maximise else "least"
-    weights = in_roles(problem.plant.roles, *BINDER, "water") / DIFFERENT_KG
-    names, found = [f"{most} {Column.of(problem.brief.aim).label}"], [best]
-    for name, score in _other_aims(problem, search, weights, today, found):
+    plant, region = problem.plant, problem.region
+    if (best := optimum(problem, region, FULL_EFFORT, problem.loss)) is None:
+        raise impossible(problem)
+    names = [f"{'most' if problem.wanted.maximise else 'least'} {Column.of(problem.aim).label}"]
+    found, weights = [best], in_roles(plant.roles, *BINDER, "water") / DIFFERENT_KG
+
+    def gaps(amounts: Floats, others: Any = found) -> Floats:
+        return cdist(amounts * weights, others * weights)
+
+    def aims() -> Iterator[tuple[str, tuple[Measure, ...]]]:
+        """What else a user might want, most useful first: a loss, and any further limit."""
+        if problem.aim != "carbon":
+            yield "least carbon", (plant.carbon,)
+        if problem.aim != "cost" and not problem.unpriced:
+            yield "least cost", (plant.cost,)
+        if today is not None:
+            # With half of the best recipe's saving, or today's mix would often be its own nearest.
+            now, least = problem.loss(np.vstack([usual := _recipe(plant, today), best]))
+            goal, span = least + max((now - least) / 2, 0.05 * abs(least)), abs(least) / 10 or 1.0
+            nearest = (
+                lambda x: gaps(x, usual)[:, 0] ** 2,
+                lambda x: (goal - problem.loss(x)) / span,
+            )
+            yield "nearest to today's mix", nearest
+        leanest, early = max(plant.carbon(best[None])[0], 1.0), early_age(plant)
+        yield (
+            "earliest strength",
+            (
+                lambda x: -problem.forecast(x, early).mean[:, 0],
+                lambda x: 10 * (1 + EXTRA_CARBON - plant.carbon(x) / leanest),
+            ),
+        )
+        yield from repeat(("different", (problem.loss, lambda x: gaps(x) - 1)))
+
+    for name, measures in aims():
         if len(found) == count:
             break
-        if (recipe := optimum(problem, search, score, FEW_STARTS)) is None:
+        if (recipe := optimum(problem, region, 1, *measures)) is None:
             if name == "different":
                 break
-        elif (gaps := _gaps(weights, found, recipe[None])[0]).min() >= -0.5:
+        elif (apart := gaps(recipe[None])[0]).min() >= 0.5:
             names.append(name)
             found.append(recipe)
-        elif gaps.min() < -0.9 and not name.startswith("less"):
-            names[gaps.argmin()] += f", {name}"
+        elif apart.min() < 0.1:
+            names[apart.argmin()] += f", {name}"
     order = np.argsort(problem.loss(np.array(found)), kind="stable")
     if order[0]:  # On the way, a better valley was found.
         names[0], names[order[0]] = "different", names[0]
     return [names[place] for place in order], np.array(found)[order]
 
 
-def _other_aims(
-    problem: Problem, search: Search, weights: Floats, today: Floats | None, found: list[Floats]
-) -> Iterator[tuple[str, Score]]:
-    """What else a user might want, most useful first; then just to differ from those `found`."""
-    plant, chances, best = problem.plant, problem.chances, found[0]
-    budget, early = max(plant.carbon(best[None])[0], 1.0), np.array([early_age(plant)])
-    known = cache(lambda: chances.margins(search.population))
+def _front(problem: Problem, baseline: int | None) -> tuple[Problem, pd.DataFrame]:
+    """The last level's problem, and recipes that no other beats on strength, carbon and cost."""
+    plant, age, region = problem.plant, problem.wanted.age, problem.region
+    asked = [it for it in problem.strengths if it.age == age and not it.chance]
+    others = tuple(it for it in problem.strengths if it not in asked)
+    # Round strengths, from about the weakest recipe's to the most that can be met.
+    means = problem.forecast(region.population, age).mean[:, 0]
+    level = replace(problem, strengths=(*others, top := Strength(age, 1.2 * means.max())))
+    highest = 0.99 * (top.mpa - least_easing(level, top, top.mpa))
+    levels = np.linspace(np.fmin(0.7 * np.quantile(means, 0.01), 0.8 * highest), highest, _LEVELS)
+    step = Column.of("strength_mpa", "us").unit.to_si(100) if problem.wanted.units == "us" else 1
+    rounded = {*np.floor(levels / step) * step, *(it.mpa for it in asked)}
+    strengths, parts = sorted(mpa for mpa in rounded if 0 < mpa <= highest), []
 
-    def aim(loss: Measure, spare: Measure = lambda x: x[:, :0]) -> Score:
-        def score(amounts: Floats) -> tuple[Floats, Floats]:
-            margins = known() if amounts is search.population else chances.margins(amounts)
-            return loss(amounts), np.column_stack([margins, spare(amounts)])
+    def blend(amounts: Floats) -> Floats:
+        """Carbon and cost in one loss, each measured by how much it varies."""
+        parts = (f(amounts) / (f(region.population).std() or 1) for f in (plant.carbon, plant.cost))
+        return np.add(*parts)
 
-        return score
-
-    def affordable(amounts: Floats) -> Floats:
-        return 10 * (1 + EXTRA_CARBON - plant.carbon(amounts) / budget)
-
-    def half(column: int, amounts: Floats) -> Floats:
-        return 5 * (0.5 - amounts[:, column] / best[column])
-
-    if problem.brief.aim != "carbon":
-        yield "least carbon", aim(plant.carbon)
-    if problem.brief.aim != "cost" and not problem.unpriced():
-        yield "least cost", aim(plant.cost)
-    if today is not None:
-        # With half of the best recipe's saving, or today's mix would often be its own nearest.
-        now, least = problem.loss(np.array([today, best]))
-        goal, span = least + max((now - least) / 2, 0.05 * abs(least)), abs(least) / 10 or 1.0
-        yield (
-            "nearest to today's mix",
-            aim(
-                lambda x: (((x - today) * weights) ** 2).sum(axis=1),
-                lambda x: (goal - problem.loss(x)) / span,
-            ),
-        )
-    yield "earliest strength", aim(lambda x: -chances.forecast(x, early).mean[:, 0], affordable)
-    added = best * in_roles(plant.roles, "addition")
-    for column in np.argsort(-added)[: (added > DIFFERENT_KG).sum()]:
-        words = plant.names[column].replace("_", " ")
-        yield f"less {words}", aim(problem.loss, partial(half, column))
-    yield from repeat(("different", aim(problem.loss, lambda x: _gaps(weights, found, x))))
-
-
-def early_age(plant: Plant) -> float:
-    """The earliest age at which the register's batches are commonly tested; 7 days at most."""
-    return min(float(np.quantile(plant.register.results["age_days"], 0.05, method="lower")), 7.0)
-
-
-def front(
-    problem: Problem, age: float, rng: np.random.Generator
-) -> list[tuple[float, Problem, Floats]]:
-    """Recipes that no other beats on strength at `age`, carbon and (with prices) cost.
-
-    Each comes with the strength required of it, and the problem that it solves.
-    """
-    search, plant = problem.search(rng), problem.plant
-    weights = _COST_WEIGHTS if not problem.unpriced() else (0.0,)
-    levels = _levels(problem, search, age, rng) if search else []
-    points: list[tuple[float, Problem, Floats]] = []
-    for mpa in progress.track(levels, "Tracing the front", len(levels)):
-        assert search is not None
-        level, found = _requiring(problem, age, mpa), list[Floats]()
-        for weight in weights:
-            score = partial(_blend, level, search.population, weight)
-            recipe = optimum(level, search, score, FEW_STARTS if weight else STARTS)
-            if (
-                recipe is not None
-                and (_gaps(search.weights / 0.15, found, recipe[None]) >= 0).all()
-            ):
-                found.append(recipe)
-        found.sort(key=lambda recipe: plant.carbon(recipe[None])[0])
-        points += [(mpa, level, recipe) for recipe in found]
-    if not points:
-        raise impossible(_requiring(problem, age, None), rng)
-    recipes = np.array([recipe for *_, recipe in points])
-    aims = [np.array([-mpa for mpa, *_ in points]), plant.carbon(recipes)]
-    aims += [plant.cost(recipes)] if len(weights) > 1 else []
-    return [points[place] for place in np.flatnonzero(undominated(np.column_stack(aims)))]
+    losses = [plant.carbon] if problem.unpriced else [plant.carbon, plant.cost, blend]
+    for mpa in progress.track(strengths, "Tracing the front", len(strengths)):
+        level = replace(problem, strengths=(*others, Strength(age, mpa)))
+        tried = [optimum(level, region, FULL_EFFORT if f is losses[0] else 1, f) for f in losses]
+        if found := [recipe for recipe in tried if recipe is not None]:
+            amounts = region.leaders(np.array(found), plant.carbon(np.array(found)), len(found))
+            parts.append(_described(level, amounts, baseline))
+            parts[-1].insert(0, "required_mpa", float(mpa))
+    if not parts:
+        raise impossible(replace(problem, strengths=others))
+    table = pd.concat(parts)
+    aims = [-table["required_mpa"], table["co2_kg_m3"], *[table["cost"]] * (not problem.unpriced)]
+    return level, table[undominated(np.column_stack(aims))]
 
 
 def undominated(losses: Floats) -> Flags:
     """Which rows have no other that is as low in every column. Of equal rows, the first stays."""
     as_good = (losses[:, None] <= losses[None]).all(axis=2)
-    beats = as_good & (~as_good.T | np.tri(len(losses), k=-1, dtype=bool).T)
-    return ~beats.any(axis=0)
+    return ~(as_good & (~as_good.T | np.tri(len(losses), k=-1, dtype=bool).T)).any(axis=0)
 
 
-def _gaps(weights: Floats, others: list[Floats], amounts: Floats) -> Floats:
-    """(recipes, others): negative where a recipe is too like the other to count as different."""
-    return cdist(amounts * weights, np.reshape(others, (-1, len(weights))) * weights) - 1
+def _described(problem: Problem, amounts: Floats, row: int | None) -> pd.DataFrame:
+    """The recipes' table, with what each saves on the batch at `row` or on the best tested mix."""
+    plant, labels = problem.plant, problem.plant.register.labels
+    name, carbon, cost, share = "", *np.full((3, len(amounts)), np.nan)
+    if (row := _best_tested(problem) if row is None else row) is not None:
+        old, name = _recipe(plant, row), labels("mix_code")[row] or labels("batch")[row]
+        # The baseline may be of another type of cement.
+        then = replace(plant, materials=with_cement(plant.materials, labels("cement_type")[row]))
+        before = replace(problem, plant=then).loss(old)[0]
+        carbon, cost = (
+            then.carbon(old) - plant.carbon(amounts),
+            plant.cost(old) - plant.cost(amounts),
+        )
+        share = 100 * (before - problem.loss(amounts)) / (abs(before) or np.nan)
+    table = recipe_table(problem, amounts).assign(baseline=name, saving_co2_kg_m3=carbon)
+    return table.assign(saving_cost=cost, saving_pct=share, edge=_edges(problem, amounts))
 
 
-def _blend(
-    problem: Problem, typical: Floats, weight: float, amounts: Floats
-) -> tuple[Floats, Floats]:
-    """Carbon and cost in one loss, each measured by how much it varies among `typical` recipes."""
+def _recipe(plant: Plant, row: int) -> Floats:
+    return np.nan_to_num(plant.recipes_in(plant.register)[[row]])
+
+
+def _busiest(plant: Plant) -> int | None:
+    """The latest batch of the mix that the plant has lately made most, if it repeats any."""
+    codes = pd.Series(plant.register.labels("mix_code"))
+    recent = codes[codes.isin(set(codes[plant.rows]) - {""})].tail(200)
+    return None if recent.is_unique else int(plant.rows[codes[plant.rows] == recent.mode()[0]][-1])
+
+
+def _best_tested(problem: Problem) -> int | None:
+    """The batch of the best tested recipe that passes the very test that a design must."""
     plant = problem.plant
-    loss = (1 - weight) * plant.carbon(amounts) / (plant.carbon(typical).std() or 1.0)
-    if weight:
-        loss = loss + weight * plant.cost(amounts) / (plant.cost(typical).std() or 1.0)
-    return loss, problem.chances.margins(amounts)
+    allowed = np.flatnonzero(problem.within_limits(plant.tested))
+    if plant.air_pct > plant.usual_air_pct + SAME_AIR_PCT or not len(allowed):
+        return None
+    allowed = allowed[np.argsort(problem.loss(plant.tested[allowed]), kind="stable")]
+    for part in np.split(allowed, np.arange(1000, len(allowed), 1000)):
+        if (passes := (problem.margins(plant.tested[part]) >= 0).all(axis=1)).any():
+            return int(plant.rows[part[passes.argmax()]])
+    return None
 
 
-def _requiring(problem: Problem, age: float, mpa: float | None) -> Problem:
-    """The problem with this in place of its plain strength at that age. Classes stay."""
-    others = [s for s in problem.chances.strengths if s.chance or s.age != age]
-    return problem.judged_by(strengths=(*others, *([Strength(age, mpa)] if mpa else [])))
-
-
-def _levels(problem: Problem, search: Search, age: float, rng: np.random.Generator) -> list[float]:
-    """Round strengths from about the weakest recipe's to the most that can be promised."""
-    means = problem.chances.forecast(search.population, np.array([age])).mean[:, 0]
-    top = 1.2 * float(means.max())
-    if (give := least_give(_requiring(problem, age, top), Strength(age, top), top, rng)) is None:
-        return []
-    highest = 0.99 * (top - give)
-    lowest = min(0.7 * float(np.quantile(means, 0.01)), 0.8 * highest)
-    unit = Column.of("strength_mpa", problem.wanted.units).unit
-    step = unit.size * (1 if unit.size == 1 else 100)
-    levels = np.floor(np.linspace(lowest, highest, _FRONT_LEVELS) / step) * step
-    asked = problem.brief.required.get(age, 0.0)
-    return sorted(float(mpa) for mpa in {*levels, asked} if 0 < mpa <= highest)
+def _edges(problem: Problem, amounts: Floats) -> list[str]:
+    """For each recipe, the edges of the tested range that hold it back; "" if it is inside."""
+    touched: list[dict[str, bool]] = [{} for _ in amounts]
+    for it in problem.support:
+        near, values = _NEAR_EDGE * np.ptp(it.of(problem.plant.tested)), it.of(amounts)
+        # Using none of a material is no limit of the data, and nor is a constant.
+        least = (values < it.low + near) & (it.low > 0 or it.origin == PAIR)
+        for row in np.flatnonzero((least | (values > it.high - near)) & (near > 1e-8)):
+            # Limits on a pair of materials are harder to act on, so they show only if none else do.
+            if it.origin != PAIR or all(touched[row].values()):
+                touched[row][f"{'least' if least[row] else 'most'} {it.words}"] = it.origin == PAIR
+    return ["; ".join([*edges][:_MAX_EDGES]) for edges in touched]

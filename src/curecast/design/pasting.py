@@ -1,7 +1,5 @@
 """Proposed recipes under the user's own headers, in their order and units."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,18 +1,15 @@
 """What a register says about where a mix would be made: materials, conditions, tested recipes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Floats, Ints
-from curecast.design import conditions
-from curecast.design.limits import AGGREGATE, in_roles
+from curecast.arrays import Flags, Floats, Ints
+from curecast.design.limits import AGGREGATE, BINDER, in_roles
 from curecast.design.materials import MaterialsLike, catalogue, lacking, provenance, with_cement
 from curecast.errors import InputError
 from curecast.model.predictive import Predictive
@@ -24,24 +21,23 @@ from curecast.register.materials import (
     defaults,
     relative_density,
 )
+from curecast.register.recipes import total
 from curecast.register.register import Register
-from curecast.register.schema import Column
 
 LOSS_PER_AIR_PCT = 0.05
 """The share of strength lost to each 1% of air beyond the register's."""
+SAME_AIR_PCT = 1.5
+"""Concretes whose air differs by more than this are of two kinds."""
 MIN_RECIPES = 3
 UNLISTED = "unlisted_aggregate"
 """Stands for the aggregate of a register that gives only its paste."""
+ORDINARY = {"cement": 350.0, "water": 175.0, "fine_aggregate": 800.0, "coarse_aggregate": 1050.0}
+NO_BATCHES = Register.untested(pd.DataFrame(), {})
 # A material in no more than this share of the batches may be blank, or lack its figures.
 _RARE = 0.1
-_NO_BATCHES = Register.untested(pd.DataFrame(), {})
+# A source or a kind of mix sets the range of a design alone if it has this many recipes.
+_ENOUGH_RECIPES = 5
 _LATEST = 60
-_ORDINARY = {"cement": 350.0, "water": 175.0, "fine_aggregate": 800.0, "coarse_aggregate": 1050.0}
-_ESSENTIAL = ("cement", "water", *AGGREGATE)
-# Air alone varies by this much, so a smaller error in the volume is left as it is.
-_CLOSE_ENOUGH_M3 = 0.01
-# Litres per kilogram of aggregate, as a multiple of the usual, from heavyweight to lightweight.
-_PLAUSIBLE_BULK = (0.55, 2.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +47,24 @@ class Plant:
     Attributes:
         materials: What a recipe here is made of, in the order of every array of amounts.
         conditions: The source, cement type, curing temperature and specimen of a new batch.
+        specimen: What the results are of, even where only the user has said so.
         rows: One tested batch of each recipe that a design may lean on.
         litres: The volume of a kilogram of each material.
-        solids: The litres of material in a usual recipe of the register, which is without its air.
         usual_air_pct, air_pct: The air in the register's concrete, and in a new batch.
-        specimen: What the results are of, even where only the user has said so.
+        over_yield: What the register's recipes fill, as a multiple of the room that they have.
         covariates: Those of a new batch, and `state` the plant's drift, once they are looked up.
     """
 
     register: Register
     materials: Mapping[str, Material]
     conditions: Mapping[str, Any]
+    specimen: str
     rows: Ints
     litres: Floats
-    solids: float
     usual_air_pct: float
     air_pct: float
-    specimen: str = ""
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    over_yield: float = 1.0
     covariates: Mapping[str, float] = field(default_factory=dict)
     state: PlantState | None = None
 
@@ -76,46 +72,35 @@ class Plant:
     def of(
         cls,
         register: Register,
-        materials: MaterialsLike = None,
-        *,
+        figures: MaterialsLike = None,
         new: Sequence[str] = (),
         **stated: Any,
-    ) -> Plant:
-        """Take the register's usual conditions, apart from those `stated`.
-
-        `new` names materials to allow that the register has no column for.
-        """
+    ) -> Self:
+        """The register's usual conditions but for those `stated`, with `new` materials allowed."""
         amounts = {name: register.numbers(name) for name in register.materials}
         weighed = {m: role for m, role in register.materials.items() if (amounts[m] >= 0).any()}
-        known = catalogue(weighed, materials, new)
+        known = catalogue(weighed, figures, new)
         rare = [name for name in weighed if (amounts[name] > 0).mean() <= _RARE]
+        blanks = {m: 0.0 for m in rare if weighed[m] not in ("cement", "water", *AGGREGATE)}
         # The materials file may give the role of a trade name, which the model should know too.
-        register = replace(
-            register,
-            batches=register.batches.fillna({m: 0.0 for m in rare if weighed[m] not in _ESSENTIAL}),
-            materials={name: known[name].role for name in weighed},
-        )
-        usable = conditions.complete(register) & (register.latest_ages() > 0)
-        left_out = [name for name in rare if lacking(known[name]) and (amounts[name] > 0).any()]
-        for name in left_out:
-            usable &= ~(amounts[name] > 0)
-        usual, chosen = conditions.usual_conditions(register, usable, stated)
+        roles = {name: known[name].role for name in weighed}
+        register = replace(register, batches=register.batches.fillna(blanks), materials=roles)
+        usable, notes = complete(register) & (register.latest_ages() > 0), []
+        for name in rare:
+            if lacking(known[name]) and (amounts[name] > 0).any():
+                usable &= ~(amounts[name] > 0)
+                notes.append(f"{name} has no {lacking(known[name])}, so it is left out.")
+        usual, chosen = _usual_conditions(register, usable, stated)
         specimen = usual.get("specimen", "")
-        if not register.labels("specimen")[usable].any() and usable.any():
+        if usable.any() and not register.labels("specimen")[usable].any():
             usual.pop("specimen", None)  # It says what the results are, and so converts nothing.
         known = with_cement(known, usual.get("cement_type", ""))
         used = [name for name in known if name in new or (amounts[name][usable] > 0).any()]
-        notes = [f"{name} has no {lacking(known[name])}, so it is left out." for name in left_out]
-        air, rows = register.numbers("air_pct")[chosen], conditions.one_of_each(register, chosen)
-        air_pct = ENTRAPPED_AIR_PCT if np.isnan(air).all() else float(np.nanmedian(air))
-        densities = [
-            np.nan_to_num(its.relative_density, nan=relative_density(name, its.role))
-            for name, its in known.items()
-        ]
-        plant = cls(
-            *(register, known, usual, rows, 1 / np.array(densities), 1000 - 10 * air_pct),
-            *(air_pct, air_pct, specimen, (*provenance(known, used), *notes)),
-        )
+        air = _median(register.numbers("air_pct")[chosen], ENTRAPPED_AIR_PCT)
+        own = np.array([its.relative_density for its in known.values()])
+        litres = 1 / np.where(own > 0, own, [relative_density(m, known[m].role) for m in known])
+        rows, said = _one_of_each(register, chosen), (*provenance(known, used), *notes)
+        plant = cls(register, known, usual, specimen, rows, litres, air, air, said)
         return plant._calibrated() if len(rows) else plant
 
     @property
@@ -131,28 +116,27 @@ class Plant:
         """The litres of material in a cubic metre of a new batch."""
         return 1000 - 10 * self.air_pct
 
+    @property
+    def usual_room(self) -> float:
+        return 1000 - 10 * self.usual_air_pct
+
     @cached_property
     def tested(self) -> Floats:
         """The tested recipes (mixes, materials), as they would stand in a new cubic metre."""
-        return self.recipes_of(self.rows) * self.room / (1000 - 10 * self.usual_air_pct)
+        return self.recipes_in(self.register)[self.rows] * self.room / self.usual_room
 
     @cached_property
     def typical(self) -> Floats:
         """The mean tested recipe, or an ordinary one."""
-        ordinary = np.array([_ORDINARY.get(name, 0.0) for name in self.materials])
+        ordinary = np.array([ORDINARY.get(name, 0.0) for name in self.materials])
         return self.tested.mean(axis=0) if len(self.rows) else ordinary
 
     @cached_property
     def factors(self) -> dict[str, str]:
         """The test lab, technician and so on of most of the latest batches."""
-        latest = self.register.batches.iloc[self.rows[-_LATEST:]]
-        usual = {name: latest[name][latest[name] != ""].mode() for name in self.register.factors}
-        return {name: levels[0] for name, levels in usual.items() if len(levels)}
-
-    @property
-    def importance(self) -> Floats:
-        """How much each material makes a mix different: aggregates and doses, only a little."""
-        return 1 - 0.8 * in_roles(self.roles, *AGGREGATE, "admixture")
+        latest = self.rows[-_LATEST:]
+        usual = {name: _mode(self.register.labels(name)[latest]) for name in self.register.factors}
+        return {name: level for name, level in usual.items() if level}
 
     @property
     def air_factor(self) -> float:
@@ -167,62 +151,38 @@ class Plant:
         scale = np.hypot(forecast.scale, power * sd * forecast.location)
         return replace(forecast, location=factor * forecast.location, scale=factor * scale)
 
-    def recipes_of(self, rows: Ints) -> Floats:
-        """The kg/m³ in these batches of the register."""
-        return self.recipes_in(self.register)[rows]
-
     def recipes_in(self, batches: Register) -> Floats:
         """The kg/m³ in batches written as the register's are, corrected if those do not yield."""
         amounts = np.zeros((len(batches), len(self.materials)))
         for column, name in enumerate(self.materials):
             if name in batches.materials:
-                amounts[:, column] = batches.numbers(name)
+                amounts[:, column] = batches.numbers(name) / self.over_yield
             elif name == UNLISTED:
-                amounts[:, column] = (self.solids - amounts @ self.litres) / self.litres[column]
-        return amounts * (1000 - 10 * self.usual_air_pct) / self.solids
-
-    def carbon(self, amounts: Floats) -> Floats:
-        """kgCO₂e/m³ of each recipe (n, materials)."""
-        return self._total(amounts, "co2_kg_kg")
-
-    def cost(self, amounts: Floats) -> Floats:
-        """Cost per m³ of each recipe; NaN if it uses a material with no price."""
-        return self._total(amounts, "price_per_tonne") / 1000
-
-    def footprint(self, mixes: pd.DataFrame | Floats) -> pd.DataFrame:
-        """`co2_kg_m3`, `cost` and `volume_m3` of each recipe."""
-        if isinstance(mixes, pd.DataFrame):
-            mixes = mixes.reindex(columns=self.names, fill_value=0).to_numpy(dtype=float)
-        volume = (mixes @ self.litres + 10 * self.air_pct) / 1000
-        totals = {"co2_kg_m3": self.carbon(mixes), "cost": self.cost(mixes), "volume_m3": volume}
-        return pd.DataFrame(totals)
+                amounts[:, column] = (self.usual_room - amounts @ self.litres) / self.litres[column]
+        return amounts
 
     def batches(self, amounts: Floats) -> Register:
         """New batches of these recipes, written the way that the model's register is."""
-        written = amounts * self.solids / self.room
+        written = amounts * self.over_yield * self.usual_room / self.room
         roles = {name: role for name, role in self.roles.items() if name != UNLISTED}
         table = {name: np.repeat(one, len(amounts)) for name, one in self._circumstances.items()}
         table |= dict(zip(roles, written.T, strict=False))
         table["batch"] = np.array([f"candidate {n}" for n in range(len(amounts))], dtype=object)
-        return replace(_NO_BATCHES, batches=table, materials=roles)
+        return replace(NO_BATCHES, batches=table, materials=roles)
 
-    def steps(self, units: str = "si") -> Floats:
-        """What each material is weighed to, in kg/m³: 1, 0.1 or 0.01 of the user's unit."""
-        unit = Column.of("binder", units).unit
-        most = self.tested.max(axis=0, initial=0)
-        small = in_roles(self.roles, "admixture", "fibre", "other") > 0
-        return unit.size * np.select(
-            [small & (most < 50), (most > 0) & (most < 50)], [0.01, 0.1], 1
-        )
+    def carbon(self, amounts: Floats) -> Floats:
+        """kgCO₂e/m³ of each recipe (n, materials)."""
+        factors = [its.co2_kg_kg for its in self.materials.values()]
+        return np.sum(amounts * factors, axis=1, where=amounts != 0)
 
-    def require_recipes(self) -> None:
-        """Refuse a register that cannot show how strength follows from a recipe."""
-        if len(self.rows) < MIN_RECIPES:
-            raise InputError(
-                f"Designing needs results from at least {MIN_RECIPES} different recipes, "
-                "each with its binder and water in kg/m³ and no amount blank; there are "
-                f"{len(self.rows)}. Add the recipes, or ask for trials to be suggested."
-            )
+    def cost(self, amounts: Floats) -> Floats:
+        """Cost per m³ of each recipe; NaN if it uses a material with no price."""
+        prices = [its.price_per_tonne / 1000 for its in self.materials.values()]
+        return np.sum(amounts * prices, axis=1, where=amounts != 0)
+
+    def footprint(self, amounts: Floats) -> pd.DataFrame:
+        totals = pd.DataFrame({"co2_kg_m3": self.carbon(amounts), "cost": self.cost(amounts)})
+        return totals.assign(volume_m3=(amounts @ self.litres + 10 * self.air_pct) / 1000)
 
     @cached_property
     def _circumstances(self) -> dict[str, Any]:
@@ -232,50 +192,102 @@ class Plant:
         same = pd.DataFrame([{**self.conditions, **self.covariates, **self.factors, **now}])
         return {str(name): column.to_numpy() for name, column in same.items()}
 
-    def _total(self, amounts: Floats, factor: str) -> Floats:
-        factors = np.array([getattr(material, factor) for material in self.materials.values()])
-        return np.where(amounts != 0, amounts * factors, 0).sum(axis=1)
-
-    def _calibrated(self) -> Plant:
+    def _calibrated(self) -> Self:
         """Allow for recipes that do not come to a cubic metre by the stated densities.
 
         With default densities, the aggregate's is the likeliest to be wrong, and is corrected.
         With the user's own, the recipes are wrong, and are scaled.
         """
-        amounts, aggregate = self.recipes_of(self.rows), in_roles(self.roles, *AGGREGATE)
-        solids, stone = amounts @ self.litres, amounts @ (self.litres * aggregate)
+        aggregate = in_roles(self.roles, *AGGREGATE)
+        solids, stone = self.tested @ self.litres, self.tested @ (self.litres * aggregate)
         volume = float(np.median(solids) + 10 * self.air_pct) / 1000
-        if abs(volume - 1) <= _CLOSE_ENOUGH_M3:
+        if abs(volume - 1) <= 0.01:  # Air alone varies by as much.
             return self
         said = f"By the densities, the register's usual recipe comes to {volume:.3f} m³"
+        own = np.array([its.own_density for its in self.materials.values()])
         if not stone.any() and volume < 0.7:
-            filler = defaults()["coarse_aggregate"]
-            return replace(
-                self,
-                materials={**self.materials, UNLISTED: filler},
-                litres=np.append(self.litres, 1 / filler.relative_density),
-                notes=(*self.notes, f"{said}. {UNLISTED} makes up the rest."),
-            )
-        measured = all(
-            material.own_density
-            for material, mass in zip(self.materials.values(), amounts.sum(axis=0), strict=True)
-            if material.role in AGGREGATE and mass > 0
-        )
-        if measured:
-            factor, plausible = volume, (0.8, 1.25)
-            plant = replace(self, solids=float(np.median(solids)))
+            filler, plausible = defaults()["coarse_aggregate"], True
+            litres = np.append(self.litres, 1 / filler.relative_density)
+            plant = replace(self, materials={**self.materials, UNLISTED: filler}, litres=litres)
+            remedy = f"{UNLISTED} makes up the rest."
+        elif own[aggregate * self.typical > 0].all():
+            plant = replace(self, over_yield=float(np.median(solids)) / self.room)
+            plausible = 0.8 <= volume <= 1.25
             remedy = "Its amounts are scaled to a true cubic metre, for designs and for savings."
         else:
-            factor = float(np.median(1 + (self.room - solids[stone > 0]) / stone[stone > 0]))
-            plausible = _PLAUSIBLE_BULK
-            plant = replace(self, litres=self.litres * np.where(aggregate, factor, 1))
-            remedy = (
-                f"The aggregates' default densities are multiplied by {1 / factor:.3f} to make it "
-                "one. If you know them, give them among your materials."
-            )
-        if not plausible[0] <= factor <= plausible[1]:
+            bulk = _median(1 + (self.room - solids[stone > 0]) / stone[stone > 0])
+            plant = replace(self, litres=self.litres * np.where(aggregate, bulk, 1))
+            plausible = 0.55 <= bulk <= 2.5  # From heavyweight aggregate to lightweight.
+            remedy = f"The aggregates' default densities are multiplied by {1 / bulk:.3f} to make "
+            remedy += "it one. If you know them, give them among your materials."
+        if not plausible:
             raise InputError(
                 f"{said}, too far from 1 to correct. Check that its amounts are per cubic metre "
                 "and that no material is left out, and give your materials' true densities."
             )
         return replace(plant, notes=(*self.notes, f"{said}. {remedy}"))
+
+
+def complete(register: Register, blanks: bool = False) -> Flags:
+    """Which batches have a binder, water and, unless `blanks` may be, no blank amount."""
+    whole = blanks | ~np.isnan(total(register, *set(register.materials.values())))
+    return whole & (total(register, *BINDER) > 0) & (total(register, "water") > 0)
+
+
+def _one_of_each(register: Register, chosen: Flags) -> Ints:
+    """The last batch of each distinct recipe."""
+    recipes = register.batches.loc[chosen, list(register.materials)]
+    return recipes.drop_duplicates(keep="last").index.to_numpy(dtype=int)
+
+
+def _usual_conditions(
+    register: Register, usable: Flags, stated: Mapping[str, Any]
+) -> tuple[dict[str, Any], Flags]:
+    """The conditions of a new batch, and which batches were made in conditions like them."""
+    # Where a lab has made both, the usual source is that of its concretes, not of its mortars.
+    usual, chosen, concrete = dict[str, Any](), usable, total(register, "coarse") > 0
+
+    def narrowed(alike: Flags) -> Flags:
+        enough = len(_one_of_each(register, chosen & alike)) >= _ENOUGH_RECIPES
+        return chosen & alike if enough else chosen
+
+    for name in ("source", "cement_type", "specimen"):
+        labels = register.labels(name)
+        typed = stated.get(name) and _label(name, stated[name], sorted({*labels[usable]} - {""}))
+        if label := typed or _mode(labels[narrowed(concrete)]):
+            usual[name], chosen = label, chosen if name == "specimen" else narrowed(labels == label)
+    chosen, air = narrowed(concrete), register.numbers("air_pct")
+    # Or a recipe would get the air of one kind, and the strength and admixture of the other.
+    aim = stated.get("air_pct") or max(_median(air[chosen]), stated.get("min_air", 0))
+    codes = set(
+        register.labels("mix_code")[chosen & (alike := ~(np.abs(air - aim) > SAME_AIR_PCT))]
+    )
+    chosen = narrowed(alike) if "" in codes or len(codes) >= _ENOUGH_RECIPES else chosen
+    degrees, typed = register.numbers("curing_temp_c"), stated.get("curing_temp_c")
+    if typed is not None and usable.any() and np.isnan(degrees).all():
+        raise InputError(
+            "The register has no curing temperatures, so their effect is not known. "
+            "Leave out the temperature, or add a column curing_temp_c."
+        )
+    if not np.isnan(temperature := _median(degrees[chosen]) if typed is None else typed):
+        usual["curing_temp_c"] = temperature
+    return usual, chosen
+
+
+def _label(name: str, typed: str, seen: list[str]) -> str:
+    """The register's spelling of a stated source, cement type or specimen."""
+    words, shapes = typed.strip().casefold(), ("cube", "cylinder") if name == "specimen" else ()
+    matches = [label for label in seen if label.casefold() == words]
+    matches += [label for label in seen if shapes and label.startswith(words)]
+    if matches or (not seen and words.startswith(shapes)):
+        return [*matches, words][0]
+    remedy = f"Choose from: {', '.join(seen[:30] or shapes)}" if seen or shapes else "Leave it out"
+    raise InputError(f"No tested recipe has the {name.replace('_', ' ')} '{typed}'. {remedy}.")
+
+
+def _mode(labels: np.ndarray) -> str:
+    return next(iter(pd.Series(labels[labels != ""]).mode()), "")
+
+
+def _median(values: Floats, default: float = np.nan) -> float:
+    return default if np.isnan(values).all() else float(np.nanmedian(values))

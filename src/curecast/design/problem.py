@@ -1,199 +1,256 @@
-"""Requirements applied to one plant: limits, chances and what to minimise."""
+"""What a recipe must do at one plant, and the chance that a batch of it does all of it."""
 
-from __future__ import annotations
-
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from curecast.arrays import Flags, Floats
-from curecast.design import conditions, exposure
-from curecast.design.brief import Brief
-from curecast.design.chances import Chances, Strength
-from curecast.design.limits import Limit, in_roles, is_quantity, quantity, ranges, stacked
-from curecast.design.materials import HOW_TO_FILL_IN, lacking
-from curecast.design.plant import LOSS_PER_AIR_PCT, Plant
-from curecast.design.polytope import TOLERANCE, Polytope
+from curecast.design.limits import AGGREGATE, Limit, in_roles, limit_on, stacked
+from curecast.design.plant import Plant
 from curecast.design.properties import SLUMP, PropertyLimit
 from curecast.design.requirements import MixRequirements
-from curecast.design.search import Search
-from curecast.errors import InputError
-from curecast.model.properties import PropertyModel
-from curecast.model.protocol import fit_method
-from curecast.notes import Note, Option
-from curecast.quality.plant_state import plant_states
-from curecast.register.materials import ENTRAPPED_AIR_PCT
+from curecast.design.search import TOLERANCE, Measure, Region
+from curecast.model.predictive import Predictive
+from curecast.notes import Note
+from curecast.register.register import Register
+from curecast.register.schema import Column
 
-Requirement = Limit | Strength | PropertyLimit
+CAUTION = 1.3
+"""The margin for the optimiser's curse, in standard deviations of the model's own uncertainty.
+
+A search ends wherever the model errs most in its favour. So a recipe is judged as if its mean were
+this much worse than the forecast. Scatter between batches cannot be exploited, and is left out, so
+a well-tested mix loses next to nothing.
+"""
+VOLUME_TOLERANCE_L = 0.45
+_TRACE = 0.03
+_NODES, _LATTICE_STRIDE = 127, 29
+
+
+@dataclass(frozen=True, eq=False)
+class Strength:
+    """A result at `age` must reach `mpa`. A class must do so with a `chance` of its own.
+
+    A class's target is `of_mean`: it is the mean that must reach it, and no result.
+    """
+
+    age: float
+    mpa: float
+    chance: float = 0.0
+    origin: str = ""
+    standard: str = ""
+    of_mean: bool = False
+
+    def eased(self, by: Any) -> Self:
+        return replace(self, mpa=self.mpa - by)
+
+    @property
+    def text(self) -> Note:
+        origin = f" ({self.origin})" if self.origin else ""
+        return Note("{mpa:mpa} at {age:g} days{origin}", mpa=self.mpa, age=self.age, origin=origin)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Find amounts that keep the `limits` and the `support`, and leave the `chances` a margin.
+    """Find the amounts of least `loss` in the `region` whose `margins` are not negative.
 
     Attributes:
-        limits: What is asked of the recipe itself.
-        support: Where the data allows a recipe to be.
+        limits, support: What is asked of the recipe itself, and where the data allows it to be.
+        aim: "carbon", "cost", "strength", a quantity of the recipe or a property's column.
+        model, models: The fitted model of strength, and those of properties by column.
+        scatter: The variance between batches of one mix at each age, on the model's scale.
     """
 
-    brief: Brief
-    chances: Chances
+    wanted: MixRequirements
+    plant: Plant
     limits: tuple[Limit, ...]
-    support: tuple[Limit, ...] = ()
-
-    @classmethod
-    def of(cls, plant: Plant, brief: Brief, support: Collection[Limit] = ()) -> Problem:
-        """The problem without its models yet: see `fitted`."""
-        wanted, kind = brief.wanted, plant.conditions.get("cement_type", "")
-        limits = [it for why, ends in brief.ranges.items() for it in ranges(ends, plant.roles, why)]
-        classes = " ".join(wanted.exposure)
-        limits += exposure.limits_for(classes, plant.roles, kind, wanted.additions, wanted)
-        chances = Chances(
-            plant, brief.strengths(plant.specimen), brief.properties, wanted.probability
-        )
-        return cls(brief, chances, tuple(limits), tuple(support))
-
-    @property
-    def plant(self) -> Plant:
-        return self.chances.plant
-
-    @property
-    def wanted(self) -> MixRequirements:
-        return self.brief.wanted
-
-    @property
-    def requirements(self) -> list[Requirement]:
-        return [*self.limits, *self.chances.properties, *self.chances.strengths]
+    strengths: tuple[Strength, ...]
+    properties: tuple[PropertyLimit, ...]
+    aim: str
+    notes: tuple[str, ...]
+    support: tuple[Limit, ...]
+    model: Any = None
+    models: Mapping[str, Any] = field(default_factory=dict)
+    scatter: Mapping[float, float] = field(default_factory=dict)
+    caution: float = CAUTION
+    seed: int = 0
 
     @cached_property
-    def region(self) -> Polytope:
+    def ages(self) -> Floats:
+        return np.unique([strength.age for strength in self.strengths])
+
+    @cached_property
+    def region(self) -> Region:
         """The recipes that fill a cubic metre and keep every limit."""
-        rows, caps = stacked([*self.limits, *self.support], len(self.plant.names))
-        return Polytope.of(rows, caps, self.plant.litres, self.plant.room)
+        plant, rng = self.plant, np.random.default_rng(self.seed)
+        rows, caps = stacked([*self.limits, *self.support], len(plant.names))
+        # Aggregates and doses make a mix only a little different.
+        importance = 1 - 0.8 * in_roles(plant.roles, *AGGREGATE, "admixture")
+        return Region(rows, caps, plant.litres, plant.room, plant.tested, importance, rng)
 
-    def judged_by(self, **changes: Any) -> Problem:
-        """The same problem with these changes to its chances."""
-        return replace(self, chances=replace(self.chances, **changes))
+    @property
+    def usable(self) -> list[str]:
+        """The materials that a recipe may hold."""
+        return list(compress(self.plant.names, self.region.bounds[1] > 0))
 
-    def fitted(self, model: Any = None, **models: Any) -> Problem:
-        """The problem with its models and the plant's present state. Those given save a fit."""
-        plant, register = self.plant, self.plant.register
-        if unknown := [f"{m} has no {lacking(its)}." for m, its in self._usable() if lacking(its)]:
-            raise InputError(*unknown, HOW_TO_FILL_IN)
-        if self.brief.aim == "cost" and (missing := self.unpriced()):
-            text = f"To aim at cost, give a price_per_tonne for {', '.join(missing)} (0 if free)."
-            raise InputError(text, HOW_TO_FILL_IN)
-        model = getattr(model, "forecaster", model) or fit_method(register)
-        columns = [limit.column for limit in self.chances.properties] + self.brief.aimed_property
-        models |= {c: PropertyModel.fit(register, c) for c in columns if c not in models}
-        states = plant_states(register, model, plant.conditions.get("cement_type", ""))
-        state = states.get(plant.conditions.get("source", ""))
-        covariates = {**(state.covariates if state else {}), **self.brief.covariates}
-        plant = replace(plant, state=state, covariates=covariates)
-        problem = self.judged_by(plant=plant, model=model, models=models)
-        strengths = problem.chances.strengths
-        targets = [problem.chances.target(it) for it in strengths if it.chance]
-        return problem.judged_by(strengths=(*strengths, *targets))
+    @property
+    def unpriced(self) -> list[str]:
+        return [m for m in self.usable if np.isnan(self.plant.materials[m].price_per_tonne)]
 
-    def trimmed_if_needed(self, rng: np.random.Generator) -> Problem:
-        """The problem with its slump as a target, if no recipe can promise all of it as batched.
+    def changed(self, new: Mapping[Any, Any]) -> Self:
+        """The same problem with these requirements replaced by others, or by None."""
 
-        Slump scatters widely, and a plant puts it right with admixture. One with none cannot.
-        """
-        aimed = tuple(p.as_target() if p.column == SLUMP else p for p in self.chances.properties)
-        can_trim = in_roles(self.plant.roles, "admixture") @ self.region.high > 0
-        search = self.search(rng) if can_trim and aimed != self.chances.properties else None
-        if search is None or search.foothold(self.score) is not None:
-            return self
-        return self.judged_by(properties=aimed)
+        def kept(olds: tuple[Any, ...]) -> Any:
+            return tuple(filter(None, (new.get(it, it) for it in olds)))
 
-    def keeping(self, kept: Collection[object]) -> Problem:
-        """The same problem with only these requirements."""
-        return replace(self, limits=tuple(it for it in self.limits if it in kept)).judged_by(
-            strengths=tuple(it for it in self.chances.strengths if it in kept),
-            properties=tuple(it for it in self.chances.properties if it in kept),
-        )
+        changes = {
+            name: kept(getattr(self, name)) for name in ("limits", "strengths", "properties")
+        }
+        return replace(self, **changes)
 
-    def loss(self, amounts: Floats) -> Floats:
-        """What is to be least in each recipe, or the negative of what is to be most."""
-        aim, plant = self.brief.aim, self.plant
-        if aim in ("carbon", "cost"):
-            value = plant.cost(amounts) if aim == "cost" else plant.carbon(amounts)
-        elif aim == "strength":
-            value = self.chances.forecast(amounts, np.array([self.wanted.age])).mean[:, 0]
-        elif is_quantity(aim, plant.names):
-            value = quantity(aim, plant.roles).of(amounts)
-        else:
-            value = self.chances.expected(amounts, aim)
-        return -value if self.wanted.maximise else value
+    def can_be_met(self) -> bool:
+        if self.region.is_empty() or not (self.strengths or self.properties):
+            return not self.region.is_empty()
 
-    def score(self, amounts: Floats) -> tuple[Floats, Floats]:
-        return self.loss(amounts), self.chances.margins(amounts)
+        def shortfall(amounts: Floats) -> Floats:
+            return -self.margins(amounts).min(axis=1, keepdims=True)
 
-    def search(self, rng: np.random.Generator) -> Search | None:
-        """A search of the region, or None if it is empty."""
-        region, plant = self.region, self.plant
-        return None if region.is_empty() else Search.of(region, rng, plant.tested, plant.importance)
+        if shortfall(self.region.population).min() <= 0:
+            return True
+        safest = self.region.best(shortfall)
+        return safest is not None and shortfall(safest[None]).item() <= 0
 
     def within_limits(self, amounts: Floats) -> Flags:
         """Which recipes are as was asked, whatever their strength and volume."""
         rows, caps = stacked(self.limits, len(self.plant.names))
         return np.all(amounts @ rows.T <= caps + TOLERANCE, axis=1)
 
-    def unpriced(self) -> list[str]:
-        """The materials that a design may use and that have no price."""
-        return [name for name, its in self._usable() if np.isnan(its.price_per_tonne)]
+    def score(self, loss: Measure, *spares: Measure) -> Measure:
+        """What a search minimises, beside the margins and any further `spares`."""
+        return lambda x: np.column_stack([f(x) for f in (loss, self.margins, *spares)])
 
-    def notes(self) -> list[str]:
-        """What was assumed on the way from the user's words to these requirements."""
-        plant, notes = self.plant, list[str]()
-        air = {"air_pct": plant.air_pct} if plant.air_pct > 2 * ENTRAPPED_AIR_PCT else {}
-        if assumed := conditions.describe({**plant.conditions, **air, **plant.factors}):
-            notes.append(Note("For {assumed}.", assumed=assumed, kind="assumed"))
-        if usual := [name for name in plant.register.covariates if name not in plant.covariates]:
-            notes.append(f"Usual values are assumed for {', '.join(usual)}.")
-        notes += plant.state.notes if plant.state else ()
-        if fixed := conditions.describe(self.brief.covariates):
-            notes.append(Note("You fixed {fixed}, which holds over any other.", fixed=fixed))
-        notes += [*self.brief.notes, *plant.notes]
-        if classes := [strength for strength in self.chances.strengths if strength.of_mean]:
-            top = max(classes, key=lambda strength: strength.mpa)
-            notes.append(Note("For production to conform, the mean must reach {it}.", it=top.text))
-        if "specimen" not in plant.conditions and (plant.specimen or classes):
-            text = "The register names no specimen, so its results are taken as of {it}s."
-            text += " Nothing is converted." if plant.specimen else " If they are not: {by}."
-            by = Option("specimen", "cylinder")
-            notes.append(Note(text, it=plant.specimen or "cube", by=by))
-        if plant.air_pct > plant.usual_air_pct:
-            notes.append(
-                f"With {plant.air_pct:g}% air, against {plant.usual_air_pct:g}% in the register, "
-                f"strengths are lowered by {1 - plant.air_factor:.0%} "
-                f"({LOSS_PER_AIR_PCT:.0%} for each 1%). Find the dose of air entrainer by trial."
-            )
-        if 0 < len(missing := self.unpriced()) < len(self._usable()):
-            notes.append(f"There is no price for {', '.join(missing)}, so no cost with them.")
-        return [*notes, self._slump_note(), *self.chances.model.notes]
+    def weighable(self, amounts: Floats) -> Floats:
+        """The distinct roundings of these recipes that still lie in the region.
 
-    def _usable(self) -> list[tuple[str, Any]]:
-        pairs = zip(self.plant.materials.items(), self.region.high, strict=True)
-        return [material for material, most in pairs if most > 0]
+        Steps are 1, 0.1 or 0.01 of the user's unit. An aggregate makes up the volume again.
+        """
+        plant, rng, (low, high) = self.plant, self.region.rng, self.region.bounds
+        most = plant.tested.max(axis=0, initial=0)
+        doses = in_roles(plant.roles, "admixture", "fibre", "other")
+        finest = np.where(doses, 0.01, np.where(most > 0, 0.1, 1))
+        steps = Column.of("binder", self.wanted.units).unit.size * np.where(most < 50, finest, 1)
+        # The outermost whole steps inside each range; a fixed amount stays as it was given.
+        first, last = np.ceil(low / steps - 1e-6) * steps, np.floor(high / steps + 1e-6) * steps
+        first, last = np.where(first <= last, [first, last], low)
 
-    def _slump_note(self) -> str:
-        slump, asked = (
-            next((it for it in limits if it.column == SLUMP), None)
-            for limits in (self.chances.properties, self.brief.properties)
-        )
-        if slump is None:
-            return "No slump is required, so check that the mix can be placed."
-        text = (
-            "Recipes aim at {slump}, which the chance leaves out. "
-            "Trim the slump at the mixer with admixture, never with water."
-            if slump.trimmed
-            else "The chance includes {slump} as batched. If you trim the slump at the mixer, "
-            "give one figure to aim at, which may save more."
-        )
-        why = "No recipe is sure enough of {asked} as batched. " * (asked not in (slump, None))
-        return Note(why + text, slump=slump.text, asked=asked and asked.text)
+        def rounded(exact: Floats) -> Floats:
+            return np.clip(np.round(exact / steps) * steps, first, last) + 0.0
+
+        # Nobody opens a silo for a trace: use none, or a dose that is worth weighing.
+        smallest = plant.tested.min(axis=0, where=plant.tested > 0, initial=np.inf)
+        trace = np.minimum(smallest, _TRACE * np.minimum(high, most))
+        recipes = rounded(np.where(amounts < trace / 2, 0, np.maximum(amounts, trace)))
+        free = in_roles(plant.roles, *AGGREGATE) * (last - first) > 0
+        if len(fillers := np.diag(1 / plant.litres)[free]):
+            shortfall = plant.room - recipes @ plant.litres
+            recipes = rounded(recipes + shortfall[:, None] * rng.choice(fillers, len(recipes)))
+        recipes = np.unique(recipes[self.region.contains(recipes, VOLUME_TOLERANCE_L)], axis=0)
+        return recipes.round(9) if self.wanted.units == "si" else recipes
+
+    def loss(self, amounts: Floats) -> Floats:
+        """What is to be least in each recipe, or the negative of what is to be most."""
+        if self.aim in ("carbon", "cost"):
+            value = (self.plant.cost if self.aim == "cost" else self.plant.carbon)(amounts)
+        elif self.aim == "strength":
+            value = self.forecast(amounts, self.wanted.age).mean[:, 0]
+        elif self.aim in self.models:
+            value = self.expected(amounts, self.aim)
+        else:
+            value = limit_on(self.aim, self.plant.roles).of(amounts)
+        return -value if self.wanted.maximise else value
+
+    def forecast(self, amounts: Floats, *ages: float) -> Predictive:
+        """Strength (recipes, ages), with no margin for the search."""
+        return self.plant.adjusted(self.model.predict(self.plant.batches(amounts), np.array(ages)))
+
+    def expected(self, amounts: Floats, column: str) -> Floats:
+        forecast = self.models[column].predict(self.plant.batches(amounts))
+        # A forecast's mean stops at zero, and shrinkage may be written as negative.
+        negative = np.nanmax(self.plant.register.numbers(column), initial=-np.inf) < 0
+        return forecast.location if negative and column != SLUMP else forecast.mean
+
+    def margins(self, amounts: Floats) -> Floats:
+        """What is to spare (recipes, tests): in the joint chance, each class and each target."""
+        joint, each = self.judge(self.plant.batches(amounts))
+        spare = [as_deviate(joint) - special.ndtri(self.wanted.probability)]
+        spare += [each[it] - special.ndtri(it.chance) for it in self.strengths if it.chance]
+        return np.column_stack(spare + [each[it] for it in self.properties if it.trimmed])
+
+    def judge(self, batches: Register, trial: bool = False) -> tuple[Floats, dict[Any, Floats]]:
+        """The log of the joint chance, and each requirement's own as a normal deviate.
+
+        A target has its `spare` instead. A `trial` needs no caution, since its result will be seen.
+        Its true mean must clear each strength by the margin that the scatter between batches asks.
+        Properties are taken to err independently, of strength and of each other.
+        """
+        joint, each = np.zeros(len(batches)), dict[Any, Floats]()
+        for limit in self.properties:
+            forecast = self.models[limit.column].predict(batches)
+            if limit.trimmed:
+                each[limit] = limit.spare(forecast)
+                joint += trial * special.log_ndtr(1 + each[limit])
+            else:
+                joint += (chance := limit.chance(forecast))
+                each[limit] = as_deviate(chance)
+        if not self.strengths:
+            return joint, each
+        forecasts, covariance = self.model.joint(batches, self.ages)
+        forecasts, by_age = self.plant.adjusted(forecasts), np.full(forecasts.scale.shape, 8.0)
+        for it in self.strengths:
+            at, scatter = np.searchsorted(self.ages, it.age), self.scatter[it.age]
+            forecast = forecasts[:, at]
+            doubt = np.sqrt(np.maximum(forecast.scale**2 - scatter, 1e-12))
+            margin = self.caution * doubt
+            if trial:
+                needed = 0.5 if it.of_mean else max(self.wanted.probability, it.chance)
+                batch = Predictive(np.zeros(1), np.sqrt([scatter]), dof=forecast.dof)
+                margin, forecast = batch.quantile(needed), replace(forecast, scale=doubt)
+            below = replace(forecast, location=forecast.location - margin).below(it.mpa)
+            each[it] = -special.ndtri(np.clip(below, 1e-300, 1 - 1e-15))
+            if trial or not it.of_mean:
+                by_age[:, at] = np.minimum(by_age[:, at], each[it])
+        return joint + log_orthant(by_age, covariance), each
+
+
+def log_orthant(limits: Floats, covariance: Floats) -> Floats:
+    """Log chance that normals, correlated as `covariance` (n, a, a), are all below `limits` (n, a).
+
+    The limits are in standard deviations. This is Genz's conditioning, one variable after another,
+    on fixed nodes: smooth in its inputs, which a gradient search needs and SciPy's is not.
+    """
+    count, size = limits.shape
+    if size == 1:
+        return special.log_ndtr(limits[:, 0])
+    # With the tightest limit first, the later terms hardly vary from node to node.
+    order, each = limits.argsort(axis=1), np.arange(count)[:, None]
+    limits = (limits * np.sqrt(np.einsum("nii->ni", covariance)))[each, order]
+    covariance = covariance[each[:, :, None], order[:, :, None], order[:, None, :]]
+    factor = np.linalg.cholesky(covariance * (1 + 1e-9 * np.eye(size)))
+    drawn, total = np.zeros((count, _NODES, size)), np.zeros((count, _NODES))
+    for i in range(size):
+        centre = np.einsum("nqj,nj->nq", drawn, factor[:, i])
+        total += (below := special.log_ndtr((limits[:, [i]] - centre) / factor[:, i, [i]]))
+        # A rank-1 lattice: each variable visits every node once, in an order of its own.
+        nodes = (np.arange(_NODES) * pow(_LATTICE_STRIDE, i, _NODES) % _NODES + 0.5) / _NODES
+        drawn[:, :, i] = special.ndtri_exp(below + np.log(nodes))
+    return special.logsumexp(total, axis=1) - np.log(_NODES)
+
+
+def as_deviate(log_chance: Floats) -> Floats:
+    """The normal deviate that is exceeded as often as this chance fails."""
+    return special.ndtri_exp(np.minimum(log_chance, -1e-15))

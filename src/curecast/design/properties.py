@@ -1,15 +1,14 @@
 """Limits on measured properties, and finding a register's column from a name as it is typed."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from curecast.arrays import Floats
-from curecast.design.requirements import Range
+from curecast.design.limits import in_words
 from curecast.errors import InputError
 from curecast.model.predictive import Predictive
 from curecast.model.properties import MIN_MEASURED, measured_columns
@@ -28,7 +27,7 @@ _OTHER_UNIT = 50
 _SYNONYMS = {"setting": "set", "time": "", "temperature": "temp", "elasticity": "modulus", "of": ""}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PropertyLimit:
     """A measurement of `column` must lie from `low` to `high`; either may be infinite.
 
@@ -41,53 +40,58 @@ class PropertyLimit:
     trimmed: bool = False
 
     @classmethod
-    def between(cls, column: str, low: float | None, high: float | None) -> PropertyLimit:
-        """A range whose ends may be open. Equal ends are a target, for slump or flow."""
+    def of(cls, register: Register, column: str, low: float, high: float) -> Self:
+        """Equal ends are a target, for slump or flow."""
         if low and low == high and column in (SLUMP, "flow_mm"):
             return cls(column, low - TARGET_WITHIN_MM, low + TARGET_WITHIN_MM, trimmed=True)
-        if low is not None and low == high:
+        if low == high:
             text = "No batch can be held to one value of {name}. Give a range, with {bound}."
             text = "Give the air as {air}." if column == "air_pct" else text
             bound, air = Option("bounds", {column: "A:B"}), Option("air_pct", low)
             raise InputError(Note(text, name=Column.of(column).label, bound=bound, air=air))
-        low = None if column == SLUMP and not low else low
-        return cls(column, -np.inf if low is None else low, np.inf if high is None else high)
+        seen = _seen(register, column)
+        # Any mix would meet 475 microstrain, if its shrinkage is written as 0.06% or as −600.
+        for end in {low, high} - {0, -np.inf, np.inf} if seen.low * seen.high > 0 else ():
+            least, most = sorted([seen.low / end, seen.high / end])
+            if most < 1 / _OTHER_UNIT or least > _OTHER_UNIT:
+                text = "The register has {seen}. Give the limit in that unit and with that sign."
+                raise InputError(Note(text, seen=seen.text))
+        return cls(column, -np.inf if column == SLUMP and not low else low, high)
 
-    def as_target(self) -> PropertyLimit:
+    def as_target(self) -> Self:
         """An aim at the middle half of a slump range, or a little above an only lower end."""
         width = self.high - max(self.low, 0)
         inset = 2 * TARGET_WITHIN_MM if np.isinf(width) else width / 4
-        return self if self.trimmed else replace(self.widened(-inset), trimmed=True)
+        return self if self.trimmed else replace(self.eased(-inset), trimmed=True)
 
-    def widened(self, by: float) -> PropertyLimit:
+    def eased(self, by: Any) -> Self:
         return replace(self, low=self.low - by, high=self.high + by)
 
-    def spare(self, forecast: Predictive, wider: Floats | float = 0.0) -> Floats:
+    def spare(self, forecast: Predictive) -> Floats:
         """How far each expected value is inside the range, with a target's tolerance as 1."""
         expected = forecast.quantile(0.5) if forecast.location.min() > 0 else forecast.location
-        return (np.minimum(expected - self.low, self.high - expected) + wider) / TARGET_WITHIN_MM
+        return np.minimum(expected - self.low, self.high - expected) / TARGET_WITHIN_MM
 
-    def chance(self, forecast: Predictive, wider: Floats | float = 0.0) -> Floats:
+    def chance(self, forecast: Predictive) -> Floats:
         """The log chance of a value in range."""
-        low, high = (forecast.deviate(end) for end in (self.low - wider, self.high + wider))
+        low, high = forecast.deviate(self.low), forecast.deviate(self.high)
         # Mirrored so that the lower end is the further one, which keeps far tails exact.
-        near, far = np.minimum(high, -low), np.minimum(low, -high)
-        inside, beyond = log_ndtr(near), log_ndtr(far)
+        inside, beyond = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
         return inside + np.log1p(-np.exp(np.minimum(beyond - inside, -1e-12)))
 
     @property
     def text(self) -> Note:
-        low, high = f"{{low:{figure(self.column)}}}", f"{{high:{figure(self.column)}}}"
-        ends = f"at least {low}" if np.isinf(self.high) else f"at most {high}"
-        if np.isfinite(self.high - self.low):
-            ends = f"{low.replace(':', ':#').replace('#g', 'g')} to {high}"
         words = "expected " * self.trimmed + Column.of(self.column).label
-        return Note(f"{{words}} {ends}", words=words, low=self.low, high=self.high)
+        unit = next((ending for ending in ENDINGS if self.column.endswith(f"_{ending}")), "g")
+        return in_words(words, self.low, self.high, unit)
 
 
-def figure(column: str) -> str:
-    """The format of a column's values in a note."""
-    return next((ending for ending in ENDINGS if column.endswith(f"_{ending}")), "g")
+def describe(conditions: Mapping[str, Any]) -> list[str]:
+    """Each condition or covariate, in words."""
+    return [
+        f"{Column.of(name).label} {it}" if isinstance(it, str) else PropertyLimit(name, it, it).text
+        for name, it in conditions.items()
+    ]
 
 
 def measured(register: Register) -> list[str]:
@@ -95,19 +99,17 @@ def measured(register: Register) -> list[str]:
     return [name for name, count in measured_columns(register).items() if count >= MIN_MEASURED]
 
 
-def check_scale(register: Register, column: str, ends: Range) -> None:
-    """Refuse a limit that is in another unit than the measurements, or has the other sign.
-
-    Any mix would meet 475 microstrain, if its shrinkage is written as 0.06% or as −600.
-    """
-    if not len(values := (values := register.numbers(column))[np.isfinite(values)]):
-        return
-    low, high = values.min(), values.max()
-    for end in filter(None, ends):
-        sizes = values / end
-        if low * high > 0 and (sizes.max() < 1 / _OTHER_UNIT or sizes.min() > _OTHER_UNIT):
-            text = "The register has {seen}. Give the limit in that unit and with that sign."
-            raise InputError(Note(text, seen=PropertyLimit(column, low, high).text))
+def property_named(typed: str, register: Register, later: bool = False) -> str:
+    """The column of a property that can be forecast, or that may be measured `later`."""
+    found = column_named(typed, measured_columns(register))
+    found = found or column_named(typed, USUAL_PROPERTIES if later else ())
+    if found and (later or found in measured(register)):
+        return found
+    why = f"There is no material, ratio or property '{typed}'."
+    if found:
+        why = f"{found} must be measured on {MIN_MEASURED} batches to be forecast."
+    there = ", ".join([*register.materials, *measured(register), *register.covariates])
+    raise InputError(f"{why} The register has: {there or 'none'}.")
 
 
 def column_named(typed: str, columns: Iterable[str]) -> str | None:
@@ -121,3 +123,17 @@ def column_named(typed: str, columns: Iterable[str]) -> str | None:
     if len(found := exact or found) > 1:
         raise InputError(f"'{typed}' could be {' or '.join(found)}. Say which.")
     return found[0] if found else None
+
+
+def check_covariate(register: Register, column: str, value: float) -> None:
+    """Refuse a fixed value that the register's results are too far from to show its effect."""
+    seen = _seen(register, column)
+    reach = max(seen.high - seen.low, 0.1 * abs(seen.high))
+    if not seen.low - reach <= value <= seen.high + reach:
+        text = "The register has {seen}, so it cannot tell the effect of {fixed}."
+        raise InputError(Note(text, seen=seen.text, fixed=describe({column: value})))
+
+
+def _seen(register: Register, column: str) -> PropertyLimit:
+    values = register.numbers(column)
+    return PropertyLimit(column, *(f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax)))

@@ -1,10 +1,9 @@
 """What a mix must do: the one declaration behind Python's keywords, TOML, flags and REST."""
 
-from __future__ import annotations
-
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
@@ -15,7 +14,7 @@ from curecast.validation import read_toml, validated
 
 Range = tuple[float | None, float | None]
 
-SLUMP_CLASSES: dict[str, Range] = {
+SLUMP_CLASSES = {
     "S1": (10, 40),
     "S2": (50, 90),
     "S3": (100, 150),
@@ -78,6 +77,10 @@ def _range(value: Any) -> Range:
     if low is not None and high is not None and low > high:
         raise ValueError("needs the lower end of a range first")
     return low, high
+
+
+def _closed(low: float | None, high: float | None) -> tuple[float, float]:
+    return -inf if low is None else low, inf if high is None else high
 
 
 def _slump(value: Any) -> str:
@@ -197,13 +200,19 @@ class MixRequirements(_Declared):
         """The system that a field, or one entry of it, was typed in."""
         return self._typed_in.get(field if key is None else (field, key), self.units)
 
+    def ranges(self) -> Iterator[tuple[str, str, float, float]]:
+        """The field, name and ends of each bound and fixed value. Open ends are infinite."""
+        fixed = {name: (value, value) for name, value in self.fixed.items()}
+        for field, table in (("bounds", self.bounds), ("fixed", fixed)):
+            yield from ((field, name, *_closed(*ends)) for name, ends in table.items())
+
     @property
-    def slump_mm(self) -> Range | None:
+    def slump_mm(self) -> tuple[float, float] | None:
         """Equal ends are a target."""
+        if self.slump in SLUMP_CLASSES:
+            low, high = _closed(*SLUMP_CLASSES[self.slump])
+            return max(low - SLUMP_TOLERANCE_MM, 0), high + SLUMP_TOLERANCE_MM
         if self.slump is None:
             return None
-        if self.slump in SLUMP_CLASSES:
-            low, high = SLUMP_CLASSES[self.slump]
-            return max((low or 0) - SLUMP_TOLERANCE_MM, 0), high and high + SLUMP_TOLERANCE_MM
-        (low, high), size = _range(self.slump), unit_of("mm", self.units_of("slump")).size
-        return low and low * size, high and high * size
+        low, high = _closed(*_range(self.slump))
+        return low * (size := unit_of("mm", self.units_of("slump")).size), high * size

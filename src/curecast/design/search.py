@@ -1,221 +1,225 @@
-"""Search of a polytope, for a model that is cheap by the hundred and has many optima.
+"""A convex region, and its search for a model that is cheap by the hundred and has many optima.
 
-One call of the model scores a random population. Its most promising distinct members then take
-projected-gradient steps together, with one call for each step, and SLSQP finishes the best.
+A random population evolves for a few generations, with one call of the model for each. SciPy's
+SLSQP then finishes the best members that are unlike each other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.optimize import minimize, nnls
+from scipy.optimize import LinearConstraint, milp, minimize
 
-from curecast.arrays import Floats
-from curecast.design.polytope import Polytope
+from curecast.arrays import Flags, Floats
 
-Score = Callable[[Floats], tuple[Floats, Floats]]
-"""For points (n, d): the loss (n,), and margins (n, m) that must not be negative."""
+Measure = Callable[[Floats], Floats]
+Score = Callable[[Floats], Floats]
+"""For points (n, d), a row each: the loss, and then margins that must not be negative."""
 
-POPULATION = 400
-STARTS, FEW_STARTS = 24, 4
-# Each step's length, and the share of the starts that goes on to the next.
-_STEPS = ((0.5, 1), (0.4, 1), (0.3, 1), (0.2, 0.66), (0.15, 0.5), (0.1, 0.33), (0.05, 0.25))
-# Distances, with each coordinate's range as 1. One step goes `_RECOVERY` to win back a margin.
-_APART, _RECOVERY, _FIRST_STEP, _DIFFERENCE = 0.12, 0.3, 0.08, 1e-4
-_PRECISION, _MAX_PROBES = 4e-3, 16
+TOLERANCE = 1e-7
+FULL_EFFORT = 3
+APART = 0.15
+"""The distance at which two points count as unlike, with each coordinate's range as 1."""
+_POPULATION, _PARENTS, _CHILDREN, _WALK_STEPS = 400, 30, 250, 12
+_PENALTY, _FIRST_STEP, _DIFFERENCE = 3, 0.12, 1e-4
 # Rounding to weighable amounts wins back a margin that is this little short.
-_TOLERANCE = 0.015
+_SHORTFALL = 0.015
 
 
 @dataclass(frozen=True)
-class Search:
-    """A region that is not empty, and points spread through it.
+class Region:
+    """The points x ≥ 0 with `rows` x ≤ `caps` and `plane` · x = `level`.
 
-    `importance` says how much each coordinate counts towards two points being different.
+    Attributes:
+        near: Points that the population should include, or come as close to as it can.
+        importance: How much each coordinate counts towards two points being different.
     """
 
-    region: Polytope
-    population: Floats
-    rng: np.random.Generator
+    rows: Floats
+    caps: Floats
+    plane: Floats
+    level: float
+    near: Floats
     importance: Floats
+    rng: np.random.Generator
 
-    @classmethod
-    def of(
-        cls, region: Polytope, rng: np.random.Generator, near: Floats, importance: Floats
-    ) -> Search:
-        """Populate the region at random, and as close as it allows to the points `near`."""
-        points = region.sample(POPULATION, rng)
-        near = region.towards(points.mean(axis=0)[None], rng.permutation(near)[:POPULATION])
-        return cls(region, np.vstack([points, near]), rng, importance)
+    @cached_property
+    def bounds(self) -> Floats:
+        """The least and the most (2, d) of each coordinate, by the rows that are on it alone."""
+        rows, caps = np.vstack([self.rows, self.plane]), np.append(self.caps, self.level)
+        alone = np.append(np.count_nonzero(self.rows, axis=1) == 1, True)[:, None]
+        ends = caps[:, None] / np.where(rows, rows, 1)
+        low = ends.max(axis=0, where=alone & (rows < 0), initial=0)
+        return np.array([low, ends.min(axis=0, where=alone & (rows > 0), initial=np.inf)])
+
+    @cached_property
+    def population(self) -> Floats:
+        """Points spread through the region, and near `near`. There are none if it is empty."""
+        if not len(points := self.sample(_POPULATION)):
+            return points
+        near = self.rng.permutation(self.near)[:_POPULATION]
+        return np.vstack([points, self._towards(points.mean(axis=0)[None], near)])
 
     @cached_property
     def spans(self) -> Floats:
-        """The extent of each coordinate; 1 for one that cannot move."""
-        spans = np.ptp(self.population, axis=0)
-        return np.where(spans > 1e-6, spans, 1.0)
+        """The extent of each coordinate, kept above zero."""
+        return np.ptp(self.population, axis=0) + TOLERANCE
 
     @cached_property
     def weights(self) -> Floats:
         """What to multiply points by, for distance to mean difference."""
-        return self.importance / self.spans
+        return self.importance / np.maximum(self.spans, 1e-3)
 
-    def best(self, score: Score, starts: int = STARTS) -> Floats | None:
-        """The point with the least loss that keeps every margin, or None if none is found."""
-        loss, margins = score(self.population)
-        worst, size = _worst(margins), float(loss.std()) or 1.0
-        leader = self.population[np.lexsort((loss, -np.minimum(worst, 0)))[0]]
-        # A point that falls a little short may lie next to the best: charge it, don't bar it.
-        merit = loss / size + np.maximum(-worst, 0) / (float(worst.std()) or 1.0)
-        nearly = np.where(loss <= np.quantile(loss, 0.1), -worst, np.inf)
-        origins = [
-            leader,
-            *self._distinct(merit, starts - starts // 3),
-            *self._distinct(nearly, starts // 3),
-        ]
-        ends = self._descend(score, np.array(origins), size)
-        best = least_of(score, np.vstack([leader, ends]), _TOLERANCE)
-        if best is None and starts == STARTS and (safe := self.foothold(score)) is not None:
-            ends = self._descend(score, safe[None], size)
-            return least_of(score, np.vstack([safe, ends]), _TOLERANCE)
+    def contains(self, points: Floats, off_plane: float) -> Flags:
+        """Which points (n, d) keep every limit and lie within `off_plane` of the plane."""
+        inside = (points @ self.rows.T <= self.caps + TOLERANCE).all(axis=1)
+        return inside & (np.abs(points @ self.plane - self.level) <= off_plane)
+
+    def is_empty(self) -> bool:
+        return self._corner(self.plane) is None
+
+    def extended(self, most: float) -> Self:
+        """The region with one more coordinate, which is free from 0 to `most`."""
+        rows, caps = np.pad(self.rows, (0, 1)), np.append(self.caps, most)
+        rows[-1, -1] = 1
+        near = np.column_stack([self.near, self.rng.uniform(0, most, len(self.near))])
+        plane, importance = np.append(self.plane, 0), np.append(self.importance, 0)
+        return replace(self, rows=rows, caps=caps, plane=plane, near=near, importance=importance)
+
+    def sample(self, count: int) -> Floats:
+        """About uniform points (count, d), or none if the region is empty.
+
+        Blends of its corners take hit-and-run steps along the differences between them, which
+        keeps to the plane and works however thin the region is.
+        """
+        if self.is_empty():
+            return self.near[:0]
+        rng, size = self.rng, len(self.plane)
+        directions = rng.normal(size=(size + 1, size)) / (np.ptp(self.bounds, axis=0) + 1e-3)
+        corners = np.array([self._corner(way) for way in (*directions, *-directions)])
+        points = rng.dirichlet(np.full(len(corners), 0.3), count) @ corners
+        for _ in range(_WALK_STEPS):
+            ways = rng.permutation(points) - rng.permutation(points)
+            points += rng.uniform(-self._room(points, -ways), self._room(points, ways)) * ways
+        return points.clip(*self.bounds)
+
+    def best(self, score: Score, effort: int = FULL_EFFORT) -> Floats | None:
+        """The point with the least loss that keeps every margin, or None if none is found.
+
+        `effort` multiplies the members that are scored, their generations and those finished.
+        """
+        if not len(members := self.population[:: FULL_EFFORT // effort]):
+            return None
+        scores = score(members)
+        loss, short, size = scores[:, 0], _shortfall(scores), scores[:, 0].std() or 1.0
+        safest = np.lexsort((loss, short))[:1]
+        # A point that falls a little short may lie next to the best, so it is only charged: well
+        # over the most that any member gains by falling short.
+        gains = (loss.max() if short.min() else loss[safest]) - loss
+        price = _PENALTY * max((gains / (1 + short - short.min())).max(), size / 10)
+
+        def merit(scores: Floats) -> Floats:
+            return scores[:, 0] + price * _shortfall(scores)
+
+        points, merits = self.evolved(
+            members, merit(scores), lambda x: merit(score(x)), loss, effort
+        )
+        for starts in (self.leaders(points, merits, effort, 2 * APART), members[safest]):
+            ends = [self._descent(score, start, 0.024 / effort) for start in starts]
+            if (best := least_of(score, np.vstack(ends), _SHORTFALL)) is not None:
+                break
         return best
 
-    def foothold(self, score: Score) -> Floats | None:
-        """Any point that keeps every margin, or None if none is found."""
-        found = least_of(score, self.population)
-        return least_of(score, self.safest(score)[None]) if found is None else found
+    def evolved(
+        self, points: Floats, merits: Floats, merit: Measure, loss: Floats, generations: int
+    ) -> tuple[Floats, Floats]:
+        """Points and their offspring, with their merits, of which the least is best.
 
-    def safest(self, score: Score) -> Floats:
-        """The point whose worst margin is greatest."""
+        Children lean to the corner where the points' `loss` is least.
+        """
+        rng = self.rng
+        slope = np.linalg.lstsq(points - points.mean(axis=0), loss - loss.mean(), rcond=1e-6)[0]
+        leanest = self._corner(slope)
+        for generation in range(generations):
+            mothers, fathers = rng.choice(self.leaders(points, merits, _PARENTS), (2, _CHILDREN))
+            one, other = rng.choice(self.population, (2, _CHILDREN))
+            leaning = rng.uniform(-0.2, 0.6, (_CHILDREN, 1)) * (leanest - mothers)
+            steps = 0.3 * (one - other) + 0.5 * (fathers - mothers) + leaning
+            children = self._towards(mothers, mothers + steps * 0.8**generation)
+            # Just short of a face, a child has room to move on and to be rounded.
+            children += 0.03 * (mothers - children)
+            points, merits = np.vstack([points, children]), np.append(merits, merit(children))
+        return points, merits
 
-        def shortfall(points: Floats) -> tuple[Floats, Floats]:
-            return -_worst(score(points)[1]), points[:, :0]
+    def leaders(self, points: Floats, merits: Floats, count: int, apart: float = APART) -> Floats:
+        """Up to `count` points of least merit, skipping any within `apart` of a better one."""
+        merits, places, chosen = merits.copy(), points * self.weights, list[int]()
+        while len(chosen) < count and np.isfinite(merits).any():
+            chosen.append(best := int(merits.argmin()))
+            merits[((places - places[best]) ** 2).sum(axis=1) < apart**2] = np.inf
+        return points[chosen]
 
-        starts = self._distinct(shortfall(self.population)[0], STARTS // 2)
-        points = np.vstack([starts[0], self._descend(shortfall, starts, 1.0)])
-        return points[shortfall(points)[0].argmin()]
+    def _corner(self, direction: Floats) -> Floats | None:
+        """The point with the least `direction` · x, or None if the region is empty."""
+        rows = np.vstack([self.rows, self.plane, -self.plane])
+        limits = LinearConstraint(rows, ub=np.append(self.caps, [self.level, -self.level]))
+        return milp(direction, constraints=limits, options={"presolve": False}).x
 
-    def _distinct(self, merit: Floats, count: int) -> Floats:
-        return self.population[leaders(self.population * self.weights, merit, count, _APART)]
+    def _towards(self, inside: Floats, targets: Floats) -> Floats:
+        """How far points `inside` get on a straight way to `targets`, keeping to the plane."""
+        ways = targets.clip(*self.bounds) - inside
+        tilt = self.plane * np.ptp(self.bounds, axis=0) ** 2
+        ways -= np.outer(ways @ self.plane / (tilt @ self.plane or 1), tilt)
+        return inside + self._room(inside, ways).clip(max=1) * ways
 
-    @cached_property
-    def _axes(self) -> Floats:
-        """Directions (k, d) that keep to the plane, orthonormal with each range as 1."""
-        free = np.diag(self.spans)[np.ptp(self.population, axis=0) > 1e-6]
-        return null_space((free @ self.region.plane)[None]).T @ free if len(free) else free
+    def _room(self, points: Floats, ways: Floats) -> Floats:
+        """The greatest t (n, 1) for which each point + t · way is inside."""
+        slack = np.hstack([self.caps - points @ self.rows.T, points]).clip(min=0)
+        rate = np.hstack([ways @ self.rows.T, -ways]).clip(min=1e-9)
+        return (slack / rate).min(axis=1, where=rate > 1e-9, initial=1e3, keepdims=True)
 
-    @cached_property
-    def _faces(self) -> tuple[Floats, Floats]:
-        """The region's faces that a step can cross, scaled so that slack is a distance."""
-        rows, caps = self.region.faces()
-        lengths = np.linalg.norm(rows @ self._axes.T, axis=1)
-        crossed = lengths > 1e-9
-        return rows[crossed] / lengths[crossed, None], caps[crossed] / lengths[crossed]
-
-    def _probe(self, score: Score, points: Floats, size: float) -> tuple[Floats, Floats]:
-        """The loss and the margins as one vector (n, 1 + m), and its slope along each axis."""
-        stencil = np.vstack([np.zeros(points.shape[1]), _DIFFERENCE * self._axes])
-        loss, margins = score((points[:, None] + stencil).reshape(-1, points.shape[1]))
-        values = np.column_stack([loss / size, margins]).reshape(len(points), len(stencil), -1)
-        return values[:, 0], (values[:, 1:] - values[:, :1]).transpose(0, 2, 1) / _DIFFERENCE
-
-    def _descend(self, score: Score, points: Floats, size: float) -> Floats:
-        """The local optima that the best of these points lead to."""
-        if not len(self._axes):
-            return points
-        (rows, caps), count = self._faces, len(points)
-        best, record, faces = points, np.full(count, np.inf), -rows @ self._axes.T
-        for length, share in _STEPS:
-            values, slopes = self._probe(score, points, size)
-            norms = np.maximum(np.linalg.norm(slopes, axis=2), 1e-9)
-            ways, needed = slopes / norms[:, :, None], -values[:, 1:] / norms[:, 1:]
-            # Each point's loss, plus what winning back its margins would cost.
-            merit = values[:, 0] + norms[:, 0] * needed.max(axis=1, initial=0)
-            best, record = np.where((merit < record)[:, None], points, best), np.fmin(merit, record)
-            kept = np.argsort(record)[: max(round(share * count), 2)]
-            points, best, record = points[kept], best[kept], record[kept]
-            for point, way, need in zip(points, ways[kept], needed[kept], strict=True):
-                slack = np.maximum(caps - rows @ point, 0) + 1e-9
-                for most in (_RECOVERY, _RECOVERY / 6, 0):
-                    floors = np.append(np.minimum(need, most), -slack)
-                    step = _nearest(-length * way[0], np.vstack([way[1:], faces]), floors)
-                    if step is not None:
-                        point[:] = (point + step @ self._axes).clip(
-                            self.region.low, self.region.high
-                        )
-                        break
-        winners = leaders(best * self.weights, record, 1 + count // 10, _APART)
-        return np.array([self._finish(score, best[winner], size) for winner in winners])
-
-    def _finish(self, score: Score, origin: Floats, size: float) -> Floats:
-        """The best point that sequential quadratic programming meets on its way from `origin`."""
-        # SLSQP starts with a step of order 1. In smaller units it stays in its own valley.
-        (rows, caps), axes = self._faces, _FIRST_STEP * self._axes
-        slack, rows = np.maximum(caps - rows @ origin, 0) + 1e-9, rows @ axes.T
-        met = [((np.inf, np.inf), origin)]
+    def _descent(self, score: Score, start: Floats, precision: float) -> list[Floats]:
+        """The points that SLSQP tries. Its first step is of order 1, so it works in small units."""
+        free, tried = _FIRST_STEP * np.diag(self.spans)[self.spans > 1e-5], [start]
+        if len(free) < 2:
+            return tried
+        axes = null_space([free @ self.plane]).T @ free
+        stencil = _DIFFERENCE * np.vstack([np.zeros(len(start)), axes])
+        slack = np.append(self.caps - self.rows @ start, start).clip(min=0) + TOLERANCE
+        faces, origin = np.vstack([-self.rows @ axes.T, axes.T]), np.zeros(len(axes))
 
         @cache
-        def probe(*step: Any) -> tuple[Floats, Floats]:
-            if len(met) > _MAX_PROBES:
-                raise StopIteration
-            point = np.clip(origin + step @ axes, self.region.low, self.region.high)
-            (values,), (slopes,) = self._probe(score, point[None], size)
-            if (rows @ step <= slack + _PRECISION).all():
-                met.append(((-values[1:].min(initial=-_TOLERANCE), values[0]), point))
-            return values, slopes
+        def probe(*step: float) -> tuple[Floats, Floats]:
+            """The score and its slopes, from one call of the model."""
+            tried.append((start + step @ axes).clip(*self.bounds))
+            values = score(tried[-1] + stencil)
+            return values[0], (values[1:] - values[0]).T / _DIFFERENCE
 
-        with suppress(StopIteration):
-            minimize(
-                lambda step: probe(*step)[0][0],
-                np.zeros(len(axes)),
-                jac=lambda step: _FIRST_STEP * probe(*step)[1][0],
-                method="SLSQP",
-                constraints={
-                    "type": "ineq",
-                    "fun": lambda step: np.append(probe(*step)[0][1:], slack - rows @ step),
-                    "jac": lambda step: np.vstack([_FIRST_STEP * probe(*step)[1][1:], -rows]),
-                },
-                options={"maxiter": _MAX_PROBES, "ftol": _PRECISION},
-            )
-        return min(met, key=lambda entry: entry[0])[1]
-
-
-def leaders(positions: Floats, merit: Floats, count: int, apart: float) -> list[int]:
-    """Up to `count` points of least merit, skipping any within `apart` of a better one."""
-    merit, chosen = merit.copy(), list[int]()
-    while len(chosen) < count and np.isfinite(merit).any():
-        chosen.append(best := int(merit.argmin()))
-        merit[((positions - positions[best]) ** 2).sum(axis=1) < apart**2] = np.inf
-    return chosen
+        size = np.linalg.norm(probe(*origin)[1][0]) or 1.0
+        minimize(
+            lambda step: [part[0] / size for part in probe(*step)],
+            origin,
+            jac=True,
+            constraints={
+                "type": "ineq",
+                "fun": lambda step: np.append(probe(*step)[0][1:], slack + faces @ step),
+                "jac": lambda step: np.vstack([probe(*step)[1][1:], faces]),
+            },
+            options={"maxiter": 15, "ftol": precision},
+        )
+        return tried
 
 
 def least_of(score: Score, points: Floats, tolerance: float = 0.0) -> Floats | None:
     """Of these points, the one of least loss that keeps every margin, if any does."""
     if not len(points):
         return None
-    loss, margins = score(points)
-    sound = _worst(margins) >= -tolerance
-    return points[sound][loss[sound].argmin()] if sound.any() else None
+    sound = _shortfall(scores := score(points)) <= tolerance
+    return points[sound][scores[sound, 0].argmin()] if sound.any() else None
 
 
-def _nearest(target: Floats, rows: Floats, floors: Floats) -> Floats | None:
-    """The point nearest `target` with `rows` x ≥ `floors`, or None if there is none.
-
-    Lawson and Hanson's least-distance programming, which is one non-negative least squares.
-    """
-    system = np.vstack([rows.T, floors - rows @ target])
-    last = np.eye(len(system))[-1]
-    try:
-        residual = system @ nnls(system, last)[0] - last
-    except (RuntimeError, np.linalg.LinAlgError):
-        return None
-    return target - residual[:-1] / residual[-1] if residual[-1] < -1e-3 else None
-
-
-def _worst(margins: Floats) -> Floats:
-    return margins.min(axis=1, initial=10.0)
+def _shortfall(scores: Floats) -> Floats:
+    return -scores[:, 1:].min(axis=1, initial=0)

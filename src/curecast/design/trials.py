@@ -5,9 +5,8 @@ each for what it adds to that saving over simulated outcomes of the earlier ones
 still curing. A mix like one already under way adds little, so the set spreads out by itself.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,53 +14,102 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from curecast.arrays import Floats, Ints
-from curecast.design.batching import weighable
-from curecast.design.chances import Strength, as_deviate
+from curecast.design.brief import fitted
 from curecast.design.conflicts import impossible
-from curecast.design.problem import Problem
-from curecast.design.search import Search, leaders
+from curecast.design.materials import material_name
+from curecast.design.problem import Problem, Strength, as_deviate
+from curecast.design.properties import SLUMP
+from curecast.design.proposals import Proposals, recipe_table
+from curecast.design.search import APART
+from curecast.design.starters import first_series
+from curecast.design.workability import SlumpRule
+from curecast.notes import Note, Option
 from curecast.register.pending import pending_batches
 from curecast.register.register import Register
 
-_OUTCOMES = 256
-_MAX_CURING = 60
-_GENERATIONS, _PARENTS, _CHILDREN, _POOL = 5, 40, 400, 400
-# How far apart trials are kept, as a share of the paste's ranges.
-_APART = 0.15
-_SAME_KG = 1.0
+WORTH_A_TRIAL = 0.005
+"""The least expected saving, as a share, for which one more trial is worth casting."""
+ENOUGH_SLUMPS = 25
+_GENERATIONS, _OUTCOMES, _POOL, _MAX_CURING, _SAME_KG = 6, 256, 400, 60, 1.0
 
 
-def propose(problem: Problem, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
-    """Up to `count` weighable recipes, the most promising first, and what they should save in all.
+def next_trials(
+    problem: Problem, new: list[str], model: Any, n: int, litres: float | None
+) -> Proposals:
+    """`n` trials, with the weights for a batch of so many `litres`."""
+    plant, notes = problem.plant, list[str]()
+    tested, rule = plant.register.select(plant.rows), {}
+    if len(tested) and not problem.strengths:
+        results = tested.results.groupby("age_days")["strength_mpa"].median()
+        age = min(results.index, key=lambda age: abs(age - problem.wanted.age))
+        problem = replace(problem, strengths=(aim := Strength(age, max(round(results[age]), 1)),))
+        notes.append(Note("No strength is required, so the aim is the median: {it}.", it=aim.text))
+    few = new or np.isfinite(plant.register.numbers(SLUMP)).sum() < ENOUGH_SLUMPS
+    if few and any(limit.column == SLUMP for limit in problem.properties):
+        rule[SLUMP] = SlumpRule.fit(tested, plant.names)
+    problem = fitted(problem, model, **rule)
+    under_way = curing(problem)
+    if new or not len(tested):
+        problem = replace(problem, caution=0.0)  # No search picks these.
+        names, amounts = first_series(problem, new, plant.recipes_in(under_way), n)
+        untried = " or ".join(new).replace("_", " ") or "any mix"
+        notes.append(f"With no results for {untried}, trials span its range.")
+    else:
+        amounts, saving = _most_promising(problem, n)
+        names = ["improve"] * len(amounts)
+        notes.append("Trials are bold on purpose. Their chances have a design's safety margin.")
+        if not np.isnan(saving):
+            text = "Together, these trials should better the best tested mix by about {share:.0%}."
+            done = bool(saving < WORTH_A_TRIAL * len(amounts) ** 0.5)
+            text += " More trials are no longer worth their cost: design the mix." * done
+            notes.append(Note(text, share=saving, kind="enough trials" if done else "saving"))
+    if not names:
+        raise impossible(replace(problem, strengths=(), properties=()))
+    table = recipe_table(problem, amounts).assign(choice=names)
+    if litres is not None:
+        weights = (table[plant.names] * litres / 1000).round(4)
+        table = table.join(weights.add_prefix("weigh_").add_suffix("_kg"))
+        notes.append("Weights are for free water and saturated surface-dry aggregate.")
+    if waiting := len(under_way):
+        notes.append(f"Allowed for {waiting} batch{'es' * (waiting > 1)} still curing.")
+    known = [*problem.usable, *map(material_name, problem.wanted.unavailable)]
+    if idle := [name for name in plant.names if name not in known]:
+        text = "There are no results with {idle}. To try one: {by}"
+        notes.append(Note(text, idle=idle, by=Option("new", idle[0])))
+    if len(table) < n:
+        notes.append(f"The limits leave room for only {len(table)} different trials.")
+    return Proposals.of(table, problem, "T", notes)
+
+
+def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
+    """Up to `count` untested recipes, and what they should save in all.
 
     The saving is a share of the best tested mix's loss; NaN while no tested mix meets everything.
     """
-    if (search := problem.search(rng)) is None:
-        raise impossible(problem, rng)
-    best, losses = _best_so_far(problem), problem.loss(search.population)
+    plant, best, region = problem.plant, _best_so_far(problem), problem.region
+    if region.is_empty():
+        return plant.tested[:0], np.nan
+    losses = problem.loss(members := region.population)
     # While there is none, any candidate that succeeds is a gain, and a lean one a greater gain.
     record = float(losses.max() + 0.1 * abs(losses.max())) if np.isnan(best) else best
-    if not len(pool := _promising(problem, search, record)):
-        raise impossible(problem.keeping(problem.limits), rng)
-    picked, saving = choose(
-        problem, problem.plant.batches(pool), record, count, rng, search.weights
-    )
+
+    def merit(amounts: Floats) -> Floats:
+        chance = problem.judge(plant.batches(amounts), trial=True)[0]
+        return -chance - np.log(_saving(record, problem.loss(amounts)))
+
+    points, merits = region.evolved(members, merit(members), merit, losses, _GENERATIONS)
+    pool = problem.weighable(region.leaders(points, merits, _POOL, APART / 2))
+    if not len(pool := pool[KDTree(plant.tested).query(pool, p=np.inf)[0] > _SAME_KG]):
+        return pool, np.nan
+    picked, saving = choose(problem, plant.batches(pool), record, count, region.weights)
     return pool[picked], saving / (abs(best) or np.nan)
-
-
-def usual_aim(problem: Problem) -> Strength:
-    """For want of a stated strength: the median result at the tested age nearest the stated one."""
-    results = problem.plant.register.select(problem.plant.rows).results
-    age = results["age_days"].iloc[(results["age_days"] - problem.wanted.age).abs().argmin()]
-    median = results["strength_mpa"][results["age_days"] == age].median()
-    return Strength(float(age), max(round(median), 1.0))
 
 
 def _best_so_far(problem: Problem) -> float:
     """The loss of the best tested mix that is likelier than not to meet each requirement."""
     tested = problem.plant.tested[problem.within_limits(problem.plant.tested)]
     if len(tested):
-        each = problem.chances.judge(problem.plant.batches(tested), trial=True)[1]
+        each = problem.judge(problem.plant.batches(tested), trial=True)[1]
         # A slump a little off its target is put right without another trial.
         sound = [spare >= -2 * getattr(it, "trimmed", 0) for it, spare in each.items()]
         tested = tested[np.all(sound, axis=0)]
@@ -69,30 +117,26 @@ def _best_so_far(problem: Problem) -> float:
 
 
 def choose(
-    problem: Problem,
-    candidates: Register,
-    record: float,
-    count: int,
-    rng: np.random.Generator,
-    weights: Floats | None = None,
+    problem: Problem, candidates: Register, record: float, count: int, weights: Floats | float = 1
 ) -> tuple[Ints, float]:
     """The positions of the `count` candidates with the greatest expected saving together, and it.
 
-    With `weights`, each is also kept a distance from the others while that is possible.
+    Each is also kept apart from the others, by these `weights`, while that is possible.
     """
-    plant, chances = problem.plant, problem.chances
-    under_way = curing(problem)
-    made, batches = len(under_way), _together(under_way, candidates)
-    amounts = plant.recipes_in(batches)
+    batches, made = candidates, len(under_way := curing(problem))
+    if made:
+        table = pd.concat([under_way.batches, candidates.batches], ignore_index=True)
+        text = table.select_dtypes(exclude=["number", "datetime", "bool"]).columns
+        batches = replace(under_way, batches=table.fillna(dict.fromkeys(text, "")))
+    amounts = problem.plant.recipes_in(batches)
     loss = np.nan_to_num(problem.loss(amounts), nan=np.inf)
     # A batch outside the specification still informs, but can set no record.
     loss[:made][~problem.within_limits(amounts[:made])] = np.inf
     # A trial succeeds if its outcome, a standard normal, is below its bar.
-    bar = as_deviate(chances.success(batches))
-    covariance, noise = chances.model.between(batches, chances.ages[-1])
-    covariance = covariance + np.diag(noise)
-    sd = np.sqrt(covariance.diagonal())
-    covariance = covariance / np.outer(sd, sd)
+    bar = as_deviate(problem.judge(batches, trial=True)[0])
+    covariance, noise = problem.model.between(batches, problem.ages[-1])
+    sd = np.sqrt(covariance.diagonal() + noise)
+    covariance = (covariance + np.diag(noise)) / np.outer(sd, sd)
 
     expected, records = np.zeros((_OUTCOMES, len(loss))), np.full(_OUTCOMES, record)
     gap, picked, saving = np.full(len(loss), np.inf), list(range(made)), 0.0
@@ -101,25 +145,24 @@ def choose(
         if turn >= made:
             success = special.ndtr((bar - expected) / spread)
             gain = (success * _saving(records[:, None], loss)).mean(axis=0)
-            gain[gap < _APART] *= 1e-9
+            gain[gap < APART] *= 1e-9
             gain[picked] = -1
             picked.append(int(gain.argmax()))
             saving += gain.max()
         this = picked[turn]
         # A low-rank model's covariance is not exact, and must not explain more than there is.
         influence = np.clip(covariance[this] / spread[this], -spread, spread)
-        outcome = special.ndtri((rng.permutation(_OUTCOMES) + 0.5) / _OUTCOMES)
+        outcome = special.ndtri((problem.region.rng.permutation(_OUTCOMES) + 0.5) / _OUTCOMES)
         expected += np.outer(outcome, influence)
         covariance = covariance - np.outer(influence, influence)
         records = np.where(expected[:, this] < bar[this], np.minimum(records, loss[this]), records)
-        if weights is not None:
-            gap = np.minimum(gap, np.linalg.norm((amounts - amounts[this]) * weights, axis=1))
+        gap = np.minimum(gap, np.linalg.norm((amounts - amounts[this]) * weights, axis=1))
     return np.array(picked[made:], dtype=int) - made, saving
 
 
 def curing(problem: Problem) -> Register:
     """The latest batches with a full recipe whose deciding result is still to come."""
-    plant, ages = problem.plant, problem.chances.ages
+    plant, ages = problem.plant, problem.ages
     waiting = pending_batches(plant.register, ages if len(ages) else [problem.wanted.age])
     alike = plant.recipes_in(waiting).sum(axis=1) > 0
     if "source" in plant.conditions:
@@ -130,39 +173,3 @@ def curing(problem: Problem) -> Register:
 def _saving(record: Floats | float, loss: Floats) -> Floats:
     """What a success saves. One that saves nothing keeps a trace, to rank it among its like."""
     return np.maximum(record - loss, 1e-6 / np.maximum(loss - np.min(loss), 1))
-
-
-def _promising(problem: Problem, search: Search, record: float) -> Floats:
-    """Untested recipes on and around the peaks of the expected saving of a single trial."""
-
-    def merit(amounts: Floats) -> Floats:
-        chance = problem.chances.success(problem.plant.batches(amounts))
-        return -chance - np.log(_saving(record, problem.loss(amounts)))
-
-    points, merits, rng = search.population, merit(search.population), search.rng
-    loss = problem.loss(points)
-    slope = np.linalg.lstsq(points - points.mean(axis=0), loss - loss.mean(), rcond=1e-6)[0]
-    leanest = search.region.corner(slope)
-    for generation in range(_GENERATIONS):
-        parents = points[leaders(points * search.weights, merits, _PARENTS, _APART)]
-        mothers, fathers = parents[rng.integers(len(parents), size=(2, _CHILDREN))]
-        others = search.population[rng.integers(len(search.population), size=(2, _CHILDREN))]
-        leaning = rng.uniform(-0.2, 0.6, (_CHILDREN, 1)) * (leanest - mothers)
-        steps = 0.3 * (others[0] - others[1]) + 0.5 * (fathers - mothers) + leaning
-        children = search.region.towards(mothers, mothers + steps * 0.8**generation)
-        # Just short of a face, a child has room to move on and to be rounded.
-        children += 0.03 * (mothers - children)
-        points, merits = np.vstack([points, children]), np.append(merits, merit(children))
-    best = points[leaders(points * search.weights, merits, _POOL, _APART / 2)]
-    pool = weighable(problem, best, rng)
-    return pool[KDTree(problem.plant.tested).query(pool, p=np.inf)[0] > _SAME_KG]
-
-
-def _together(made: Register, planned: Register) -> Register:
-    """Batches that have been made, with their early results, and then ones that have not."""
-    if not len(made):
-        return planned
-    table = pd.concat([made.batches, planned.batches], ignore_index=True)
-    text = table.select_dtypes(exclude=["number", "datetime", "bool"]).columns
-    table = table.fillna(dict.fromkeys(text, ""))
-    return replace(made, batches=table)
