@@ -19,13 +19,12 @@ PAGE = HERE.parent / "docs" / "figures.md"
 PARTS = {
     "Forecasts": {"accuracy": True, "advice_calibration": True, "papers": False},
     "Production": {"drift_simulation": False, "production_review": False},
-    "Mix design": {"design_promises": True, "design_trials": True, "efficiency": False},
+    "Mix design": {"design": True, "efficiency": False},
     "Speed": {
         "scale": False,
         "reading": False,
         "everything": False,
         "quality_speed": False,
-        "design_speed": False,
         "serving": False,
         "published_methods": False,
     },
