@@ -33,9 +33,9 @@ from .design.requirements import MixRequirements as MixRequirements
 from .design.review.review import Review as Review
 from .errors import InputError as InputError
 from .notes import Note as Note
+from .quality.advice import Forecast as Forecast
 from .quality.conformity import Conformity as Conformity
 from .quality.drift import Drift as Drift
-from .quality.forecast import Forecast as Forecast
 from .quality.striking import Striking as Striking
 from .quality.testing import Testing as Testing
 from .reader.reading import ReadReport as ReadReport

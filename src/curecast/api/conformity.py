@@ -1,7 +1,5 @@
 """Conformity of measured results."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from curecast.quality.conformity import Conformity, Day, assess

@@ -1,7 +1,5 @@
 """The day's work: the specimens to test today, and the late ones."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from curecast.analysis import Analysis
 from curecast.errors import InputError
 from curecast.model.forecasts import identity
 from curecast.notes import Note, Option
-from curecast.quality.requirements import day_of
+from curecast.quality.requirements import dates_of, day_of
 from curecast.reader.reading import RegisterLike, read
 from curecast.register.plans import Plan, earliest, planned_tests
 from curecast.register.results import OLDEST_DAYS, judged_on, latest_tank_ages
@@ -60,7 +58,7 @@ def due(
     table = pd.DataFrame({name: values[rows[kept]] for name, values in identity(register).items()})
     table = table.assign(
         age_days=ages[kept],
-        due_date=(day - late[kept]).astype("datetime64[D]").astype("datetime64[s]"),
+        due_date=dates_of(day - late[kept]),
         days_late=late[kept].clip(0).astype(int),
         specimens=tests["specimens"].to_numpy()[kept],
         specimen=judged_on(register)[rows[kept]],

@@ -1,7 +1,6 @@
 """The main job: where batches will end up, and what to do about them."""
 
 import datetime
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,9 +14,8 @@ from curecast.arrays import Ints
 from curecast.errors import InputError
 from curecast.model.forecasts import Forecasts, check_level, property_columns
 from curecast.notes import Note, Option
-from curecast.quality.advice import HARDENED, batch_advice, chance_below, riskiest_first, suspicions
+from curecast.quality import advice
 from curecast.quality.caution import CautiousForecaster
-from curecast.quality.forecast import Forecast, statuses
 from curecast.quality.requirements import NO_SPECIMEN, NO_STRENGTH, Requirements, day_of
 from curecast.quality.specification import Specification, check_strength
 from curecast.quality.tolerance import ACT, RiskPolicy
@@ -56,7 +54,7 @@ def forecast(
     today: datetime.date | str | None = None,
     units: str = "si",
     **specified: Any,
-) -> Forecast:
+) -> advice.Forecast:
     """Forecast a register's open batches, and advise on those that have a class.
 
     Args:
@@ -102,7 +100,7 @@ def forecast(
     if misdated:
         notes.append(Note(_MISDATED, kind="date", names=misdated))
 
-    forecaster, chosen, advice = model.forecaster, asked.aged(given), dict[str, Any]()
+    forecaster, chosen, chances = model.forecaster, asked.aged(given), dict[str, Any]()
     if model.target != STRENGTH and not asked.names_strength:
         if days is not None:
             raise InputError(f"{model.target} is forecast once for a batch. Leave out the age.")
@@ -115,58 +113,33 @@ def forecast(
         judge = judge_of(model, given if register is None else register)
         if batches is None:
             last_age = 0 if days is None else days.max()
-            status = statuses(judge, chosen, Requirements.of(chosen, asked), date, last_age)
+            status = advice.statuses(judge, chosen, Requirements.of(chosen, asked), date, last_age)
             chosen, status = chosen.select(status != ""), status[status != ""]
         forecaster = judge if model.method == "default" else forecaster
         shown = Forecasts.of(forecaster, chosen, days)
         rows, columns = shown.rows, shown.columns(level)
         columns["outside"] = model.envelope.outside_at(chosen, rows, shown.ages)
         if asked.names_strength or given.labels("strength_class").any():
+            needs = Requirements.of(chosen, asked)
+            if asked.names_strength and NO_SPECIMEN in needs.problem:
+                needs.insist()
             if forecaster is not judge:
                 shown = Forecasts.of(judge, chosen, days)
                 notes.append(Note(_PUBLISHED, method=model.method))
-            advice = _advised(judge, shown, asked, policy, date, columns, notes)
+            columns |= advice.advice_columns(judge, shown, needs, policy, date)
+            chances = advice.chances_by_age(shown, needs, np.isnan(columns["p_meets"]))
+            notes += *needs.notes, *needs.unjudged()
         elif policy != RiskPolicy() and len(chosen):
             raise InputError(NO_STRENGTH)
-        elif (reason := suspicions(judge, chosen, np.zeros(len(chosen)))[rows]).any():
-            columns |= {"advice": np.where(reason == "", "", HARDENED[ACT]), "reason": reason}
-    if batches is None:
-        columns["status"], advice["status"] = status[rows], status
-    rank = np.argsort(riskiest_first({"batch": chosen.labels("batch"), **advice}))
-    order = np.argsort(rank[rows], kind="stable")
-    table = {name: values[order] for name, values in columns.items()}
+        elif (reason := advice.suspicions(judge, chosen, np.zeros(len(chosen)))[rows]).any():
+            columns |= {"advice": np.where(reason, advice.HARDENED[ACT], ""), "reason": reason}
+    columns |= {"status": status[rows]} if batches is None else {}
+    order = advice.riskiest_first(columns)  # By the specified age, so a batch's rows stay together.
+    table = {name: values[order] for name, values in (columns | chances).items()}
     for name in table.keys() & {"outside", "reason"}:  # pandas would make notes plain text.
         table[name] = pd.Index(table[name], dtype=object)
-    frame = pd.DataFrame(table, copy=False)
-    return Forecast(frame, chosen, rows[order], forecaster, date, notes=(*notes,)).in_units(units)
-
-
-def _advised(
-    judge: CautiousForecaster,
-    shown: Forecasts,
-    asked: Specification,
-    policy: RiskPolicy,
-    today: pd.Timestamp | None,
-    columns: dict[str, Any],
-    notes: list[str],
-) -> dict[str, Any]:
-    """Each batch's advice, which joins `columns` and `notes`. A row's chances are of its age."""
-    batches, rows, needs = shown.batches, shown.rows, Requirements.of(shown.batches, asked)
-    if asked.names_strength and NO_SPECIMEN in needs.problem:
-        needs.insist()
-    due = shown.ages == needs.age[rows]
-    judged = Forecasts(batches, rows[due], shown.ages[due], shown.predictive[due])
-    judged = judged if due.sum() == len(batches) else Forecasts.of(judge, batches)
-    advice = batch_advice(judge, judged, needs, policy, today)
-    columns |= {name: values[rows] for name, values in advice.items()}
-    if not due.all():
-        chances = chance_below(shown, np.array([needs.specified[rows], needs.limit[rows]]))
-        short, fail = np.where(np.isnan(columns["p_meets"]), np.nan, chances)
-        columns |= {"p_meets": 1 - short, "p_individual_fail": fail}
-    text = "No advice for {count:,} of {total:,} batches. {why}"
-    unjudged = Counter(needs.problem[~needs.known]).most_common(5)
-    notes += *needs.notes, *(Note(text, count=n, total=len(batches), why=w) for w, n in unjudged)
-    return advice
+    parts = pd.DataFrame(table, copy=False), chosen, rows[order], forecaster, date
+    return advice.Forecast(*parts, notes=tuple(notes)).in_units(units)
 
 
 def default_model(model: Model) -> Model:
@@ -224,6 +197,6 @@ def _typed(
         for value in np.atleast_1d(values)
     ]
     specimens = pd.DataFrame(tests, columns=batch.specimens.columns).astype(batch.specimens.dtypes)
-    for strength in filter(None, specimens[STRENGTH]):
-        check_strength(strength)
+    for strength in specimens[STRENGTH]:
+        check_strength(strength, least=0)
     return replace(batch, batches=batch.batches.assign(specimen=specimen), specimens=specimens)

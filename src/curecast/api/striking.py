@@ -10,7 +10,7 @@ from curecast.errors import InputError
 from curecast.quality.concretes import batches_named
 from curecast.quality.maturity import ARRHENIUS, NURSE_SAUL
 from curecast.quality.rules import Rules, RulesLike
-from curecast.quality.specification import check_required
+from curecast.quality.specification import check_strength
 from curecast.quality.striking import Question, Striking, striking_ages, tank_cured
 from curecast.quality.temperatures import read_log
 from curecast.reader.reading import RegisterLike, read
@@ -47,7 +47,7 @@ def striking_time(
         model: Saves fitting one to `source`.
     """
     check_units(units)
-    check_required(strength_mpa := to_si(strength, "strength_mpa", units))
+    check_strength(strength_mpa := to_si(strength, "strength_mpa", units))
     if not 0.5 <= confidence < 1:
         raise InputError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
     if maturity not in (ARRHENIUS, NURSE_SAUL):

@@ -15,7 +15,7 @@ from curecast.model.protocol import Forecaster
 from curecast.model.replay import stage_by_stage
 from curecast.notes import Note, worded
 from curecast.present.rendering import AMBER, GREY, INK, RED, Chart, only, panels, plot, titled
-from curecast.quality.forecast import Forecast
+from curecast.quality.advice import Forecast
 from curecast.register.register import Register
 from curecast.register.results import Ages, checked_ages, comparable_results, near
 

@@ -12,11 +12,10 @@ from curecast.present import charts, research
 from curecast.present.display import Display, with_pills
 from curecast.present.documents import Attention, Section, document, grid
 from curecast.present.thumbnails import thumbnails
-from curecast.quality.advice import CONCERN
+from curecast.quality.advice import CONCERN, Forecast
 from curecast.quality.conformity import CONCERNS, FAILS, INCOMPLETE, Conformity
 from curecast.quality.drift import CONFIRMED, DOWN, STABLE, UP, Drift
 from curecast.quality.findings import LOW_BATCH
-from curecast.quality.forecast import Forecast
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.quality.track_record import TrackRecord
 from curecast.reader.reading import ReadReport

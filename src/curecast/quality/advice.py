@@ -1,12 +1,14 @@
-"""Will it pass? Each batch's chances at its specified age, and what to do about them."""
+"""Will it pass? Which batches are open, their chances, and what to do about them."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from curecast.arrays import Floats, Ints
+from curecast.analysis import Analysis
+from curecast.arrays import Flags, Floats, Ints
 from curecast.model.forecasts import Forecasts
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note, joined
@@ -16,10 +18,11 @@ from curecast.quality.requirements import Requirements
 from curecast.quality.standards.checks import ROUNDING_MPA
 from curecast.quality.tolerance import ACT, DOUBT, FINE, RiskPolicy
 from curecast.register.columns import SAME_AGE
-from curecast.register.pending import days_old
+from curecast.register.pending import GRACE_DAYS, awaiting, days_old
 from curecast.register.register import Register
 from curecast.register.results import any_known, latest_tank_ages, measured_at
 
+Today: TypeAlias = pd.Timestamp | None
 AT_DELIVERY = ("proceed", "proceed and retest", "hold")
 HARDENED = ("on track", "watch", "investigate")
 CONCERN = {word: level for words in (AT_DELIVERY, HARDENED) for level, word in enumerate(words)}
@@ -42,33 +45,66 @@ _SUSPECT = (
 )
 
 
-def batch_advice(
-    judge: CautiousForecaster,
-    forecasts: Forecasts,
-    needs: Requirements,
-    policy: RiskPolicy,
-    today: pd.Timestamp | None,
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Analysis):
+    """Forecasts and advice: a row of `table` for each batch and age.
+
+    Attributes:
+        rows: For each row of `table`, its batch's position in `batches`.
+        forecaster: What gave the means and ranges, for drawing the same curves.
+        today: The day as of which the advice is given; None for a register with no dates.
+    """
+
+    batches: Register
+    rows: Ints
+    forecaster: Forecaster
+    today: Today
+
+
+def statuses(
+    judge: CautiousForecaster, register: Register, needs: Requirements, today: Today, age: float
+) -> np.ndarray:
+    """Each batch as "pending" its own or a later `age`, "overdue", "failed", "suspect" or "".
+
+    A batch that fell short stays open until a later result reaches its strength, or the last of
+    its spare specimens is overdue. So does one whose result cannot be believed.
+    """
+    pending, overdue = awaiting(register, today, age)
+    status = np.where(overdue, "overdue", np.where(pending, "pending", "")).astype(object)
+    in_view = np.maximum(needs.age, SPARE_AGES[-1]) + GRACE_DAYS
+    rows = np.flatnonzero(~awaiting(register, today)[0] & ~(days_old(register, today) > in_view))
+    recent, ages = register.select(rows), needs.age[rows]
+    status[rows[suspicions(judge, recent, ages) != ""]] = "suspect"
+    results = (measured_at(register, rows, at)[0] for at in (ages, latest_tank_ages(recent)))
+    status[rows[np.fmax(*results) < needs.specified[rows] - ROUNDING_MPA]] = "failed"
+    return status
+
+
+def advice_columns(
+    judge: CautiousForecaster, shown: Forecasts, needs: Requirements, policy: RiskPolicy, day: Today
 ) -> dict[str, Any]:
-    """The advice columns, from each batch's forecast at its specified age, or its result there.
+    """For each row that is shown, its batch's chances and advice at its specified age.
 
     One that cannot be judged has a reason that says what is missing, and no advice unless suspect.
     """
-    batches = forecasts.batches
+    batches, due = shown.batches, shown.ages == needs.age[shown.rows]
+    forecasts = Forecasts(batches, shown.rows[due], shown.ages[due], shown.predictive[due])
+    forecasts = forecasts if due.sum() == len(batches) else Forecasts.of(judge, batches)
     tested_at = measured_at(batches, forecasts.rows, forecasts.ages)[1]
     p_short, p_fail = chance_below(forecasts, np.array([needs.specified, needs.limit]))
     concern, tested = policy.concern(p_short, p_fail), ~np.isnan(tested_at)
     concern[tested & (p_short == 1) & (p_fail == 0)] = DOUBT
     suspect = (warnings := suspicions(judge, batches, needs.age * tested)) != ""
-    age_now = np.fmax(days_old(batches, today), batches.latest_ages())
+    age_now = np.fmax(days_old(batches, day), batches.latest_ages())
     latest = latest_tank_ages(batches)
     hardened = (age_now > 0) | any_known(batches, ["hardened_density"]) | suspect
 
     reason, next_day = needs.problem.copy(), np.full(len(batches), np.nan)
     for row in np.flatnonzero(needs.known & tested):
         reason[row] = _MEASURED[concern[row]].format(tested_at[row])
-    for row in np.flatnonzero(awaited := needs.known & ~tested):
+    for row in np.flatnonzero(pending := needs.known & ~tested):
         reason[row] = _chances(concern[row], p_short[row], p_fail[row], needs.age[row], policy.risk)
-    if len(rows := np.flatnonzero(awaited & (concern == DOUBT) & ~suspect)):
+    if len(rows := np.flatnonzero(pending & (concern == DOUBT) & ~suspect)):
         doubt = batches.select(rows), p_short[rows], p_fail[rows], age_now[rows]
         next_day[rows], settles = next_tests(judge, *doubt, policy.risk)
         for row, chance in zip(rows, settles, strict=True):
@@ -88,14 +124,24 @@ def batch_advice(
         for row in rows:
             next_day[row], step = _after_failing(later[row], latest[row], age_now[row])
             reason[row] += f" {step}"
-    for row in np.flatnonzero(awaited & (falls(judge.plants, batches)[1] > 0)):
+    for row in np.flatnonzero(pending & (falls(judge.plants, batches)[1] > 0)):
         reason[row] = joined([reason[row], judge.plants[batches.labels("source")[row]].warning])
     for row in np.flatnonzero(suspect):
         reason[row] = joined([warnings[row], "" if np.isnan(withheld[row]) else reason[row]])
         concern[row] = ACT
     words = np.array([AT_DELIVERY, HARDENED], dtype=object)[hardened.astype(int), concern]
     words[~needs.known & ~suspect] = ""
-    return columns | {"advice": words, "reason": reason, "next_test_days": next_day}
+    columns |= {"advice": words, "reason": reason, "next_test_days": next_day}
+    return {name: values[shown.rows] for name, values in columns.items()}
+
+
+def chances_by_age(shown: Forecasts, needs: Requirements, withheld: Flags) -> dict[str, Floats]:
+    """The two chances at each row's own age, if any is not the specified age."""
+    if (shown.ages == needs.age[shown.rows]).all():
+        return {}
+    limits = np.array([needs.specified, needs.limit])[:, shown.rows]
+    short, fail = np.where(withheld, np.nan, chance_below(shown, limits))
+    return {"p_meets": 1 - short, "p_individual_fail": fail}
 
 
 def suspicions(judge: CautiousForecaster, batches: Register, from_age: Floats) -> np.ndarray:

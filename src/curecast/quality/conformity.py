@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -164,7 +165,8 @@ def _standing(results: Columns, notes: list[str], standard: Standard, own: Recor
     sd = np.where(np.isnan(own.sigma[end]), sd, own.sigma[end])
     mean = (required := results["required_mpa"][reference]) + own.means(opens.clip(max=each))[end]
     behind = np.where(criteria == "continuous", end + 1 - first, count(current))
-    target = list(map(standard.target_mean, required.tolist(), sd.tolist(), behind.tolist()))
+    known = np.nan_to_num(sd, nan=-1).tolist()  # Thousands of concretes may share one target.
+    target = list(map(cache(standard.target_mean), required.tolist(), known, behind.tolist()))
     summary = {
         "concrete": results["member_name" if "family member" in criteria else "name"][rows[first]],
         "strength_class": results["grade"][reference],

@@ -1,6 +1,7 @@
 """What each batch has to reach: which figure, on which specimen, at what age, by which standard."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -67,6 +68,12 @@ class Requirements:
         if len(self.problem) and not self.known.any():
             raise InputError(NO_SPECIMEN if NO_SPECIMEN in self.problem else self.problem[0])
         return self
+
+    def unjudged(self) -> list[Note]:
+        """What is missing, for the batches that get no advice."""
+        text, total = "No advice for {count:,} of {total:,} batches. {why}", len(self.age)
+        commonest = Counter(self.problem[~self.known]).most_common(5)
+        return [Note(text, count=count, total=total, why=why) for why, count in commonest]
 
 
 def results_at(register: Register, ages: Floats, rules: Rules) -> tuple[Floats, Floats]:

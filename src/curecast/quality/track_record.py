@@ -1,36 +1,23 @@
 """How well the model does on a register's own held-out batches, at a bounded cost."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from curecast.evaluation.held_out import PLANT_LINE, early_age, forecast_folds, score
-from curecast.evaluation.splits import SPLITS, Fold, split_register
+from curecast.evaluation.splits import SPLITS, split_register
 from curecast.model.protocol import require_results
 from curecast.register.recipes import mixes
 from curecast.register.register import Register
 
-MAX_RESULTS = 1200
-"""A larger register is tested on a part of it."""
-MAX_LEARNED = 1500
-"""Folds are run until the results that they learn from add up to this."""
-FOLDS = 5
+MAX_RESULTS, MAX_LEARNED = 1200, 1500
+"""The results that are used, and what the folds may learn from in all. The last folds are run."""
 REPEATED_BATCHES_PER_MIX = 3
 
 
-@dataclass(frozen=True)
-class TrackRecord:
-    """Held-out accuracy.
-
-    Attributes:
-        scores: By what was known of a batch: results, RMSE, and the share inside the 90% range.
-            The last row, where there is one, is the straight line on the same early results.
-        forecasts: The rows of `held_out` behind the model's scores.
-        description: What was held out, in a sentence.
-    """
+class TrackRecord(NamedTuple):
+    """`scores` by what was known of a batch, the `forecasts` behind them, and what was held out."""
 
     scores: pd.DataFrame
     forecasts: pd.DataFrame
@@ -38,54 +25,27 @@ class TrackRecord:
 
 
 def track_record(register: Register) -> TrackRecord:
-    """Refit without some batches and forecast them.
-
-    A dated register of repeated mixes is forecast forward in time, as it is used. Any other is
-    tested on mixes that the fit has not seen.
-    """
+    """Repeated mixes with dates are forecast forward in time, and any others as unseen mixes."""
     require_results(register)
     tested = register.select(register.latest_ages() > 0)
-    groups, days = mixes(tested), tested.cast_days()
-    forward = len(tested) >= REPEATED_BATCHES_PER_MIX * (groups.max() + 1)
-    split = "date" if forward and np.isfinite(days).mean() > 0.9 else "mix"
-    # A part is the latest batches, or else batches drawn at random.
+    repeated = len(tested) >= REPEATED_BATCHES_PER_MIX * (mixes(tested).max() + 1)
+    split = "date" if repeated and np.isfinite(tested.cast_days()).mean() > 0.9 else "mix"
     drawn = np.random.default_rng(0).permutation(len(tested))
-    order = np.argsort(-days if split == "date" else drawn, kind="stable")
-    counts = np.bincount(tested.results["row"], minlength=len(tested))
-    part = tested.select(np.sort(order[np.cumsum(counts[order]) <= MAX_RESULTS]))
-    folds = _affordable(split_register(part, split, FOLDS))
-    early = early_age(part)
-    forecasts = forecast_folds(folds, "default", early)
-    line = forecast_folds(folds, PLANT_LINE, early)
-    known = {
-        "recipe": "recipe" if register.materials else "mix code",
-        "fresh": "fresh tests",
-        "early": f"results up to {early:g} days",
-    }
+    order = np.argsort(-tested.cast_days() if split == "date" else drawn, kind="stable")
+    counts = np.bincount(tested.results["row"])[order]
+    part = tested.select(np.sort(order[np.cumsum(counts) <= MAX_RESULTS]))
+    folds, early = split_register(part, split), early_age(part)
+    learned = np.cumsum([len(fold.train.results) for fold in reversed(folds)])
+    folds = folds[-max(1, int((learned <= MAX_LEARNED).sum())) :]
+    forecasts, line = (forecast_folds(folds, method, early) for method in ("default", PLANT_LINE))
+    known = {"recipe": "recipe" if register.materials else "mix code", "fresh": "fresh tests"}
+    known["early"] = f"results up to {early:g} days"
     parts = {name: forecasts[forecasts["stage"] == stage] for stage, name in known.items()}
     parts["straight line, same results"] = line
-    scores = pd.DataFrame(
-        [{"forecast_from": name, **_scored(rows)} for name, rows in parts.items() if len(rows)]
-    )
-    description = f"Tested on {SPLITS[split]}: {forecasts['batch'].nunique():,} batches."
+    scores = pd.DataFrame({"forecast_from": n, **score(t)} for n, t in parts.items() if len(t))
+    scores["inside_90_range_pct"] = 100 * scores["coverage"]
+    text = f"Tested on {SPLITS[split]}: {forecasts['batch'].nunique():,} batches."
     if len(part) < len(tested):
-        description += (
-            f" To be quick this uses {len(part.results):,} of {len(tested.results):,} results; "
-            "the forecasts above learn from them all."
-        )
-    return TrackRecord(scores, forecasts, description)
-
-
-def _affordable(folds: list[Fold]) -> list[Fold]:
-    """The last folds, which in time order are the most like today; always at least one."""
-    learned = np.cumsum([len(fold.train.results) for fold in reversed(folds)])
-    return folds[-max(1, int((learned <= MAX_LEARNED).sum())) :]
-
-
-def _scored(forecasts: pd.DataFrame) -> dict[str, float]:
-    scores = score(forecasts)
-    return {
-        "results": scores["results"],
-        "rmse_mpa": scores["rmse_mpa"],
-        "inside_90_range_pct": 100 * scores["coverage"],
-    }
+        text += f" To be quick this uses {len(part.results):,} of {len(tested.results):,} results."
+    shown = ["forecast_from", "results", "rmse_mpa", "inside_90_range_pct"]
+    return TrackRecord(scores[shown], forecasts, text)

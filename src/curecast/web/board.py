@@ -14,8 +14,7 @@ from sqlalchemy import Connection, Select
 from curecast.api.due import due
 from curecast.api.forecast import forecast
 from curecast.errors import InputError
-from curecast.quality.advice import riskiest_first
-from curecast.quality.forecast import Forecast
+from curecast.quality.advice import Forecast, riskiest_first
 from curecast.quality.requirements import NO_SPECIMEN, NO_STRENGTH
 from curecast.register.pending import dated
 from curecast.register.plans import testing_plans

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from curecast.notes import Note
 from curecast.quality.rules import Section
-from curecast.quality.standards.base import Standard, formula
+from curecast.quality.standards.base import Standard
 from curecast.quality.standards.checks import ROUNDING_MPA
 from curecast.units import PSI
 
@@ -30,11 +31,11 @@ class Aci318(Standard):
             k, limit = float(np.interp(results, counts, factors)), self.individual_limit(specified)
             text = "{base:mpa} + {factor}ks, with k = {k:.2f}"
             terms = ((specified, aci["mean_factor"]), (limit, aci["individual_factor"]))
-            return {formula(text, base=b, factor=f, k=k): b + f * k * sd for b, f in terms}
+            return {Note(text, base=b, factor=f, k=k): b + f * k * sd for b, f in terms}
         edition, unit, high = self._edition(specified)
         band = 2 if high else int(specified >= edition["low_below"] * unit - ROUNDING_MPA)
         share, margin = aci["high_factor"] if high else 1, edition["no_record_margins"][band] * unit
-        text = formula("{k:.2f} f'c + {add:mpa}, with too few tests", k=share, add=margin)
+        text = Note("{k:.2f} f'c + {add:mpa}, with too few tests", k=share, add=margin)
         return {text: share * specified + margin}
 
     def _edition(self, fc: float) -> tuple[Section, float, bool]:

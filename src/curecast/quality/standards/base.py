@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ from curecast.quality.standards.checks import Record
 SHARE_OF_RISK = 0.9
 """The sum behind the target mean is approximate, so it aims at this share of `group_risk`."""
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
-formula = lru_cache(maxsize=1024)(Note)
-"""A note that thousands of concretes share."""
 
 
 class Group(NamedTuple):
@@ -68,25 +65,27 @@ class Standard:
     def own_targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The standard's own formulas for the mean to aim for."""
         factor, usual = self.limits["target_factor"], self.rules.results["usual_sd"]
-        if math.isnan(sd):
-            text = formula("fck + {k}σ, with σ taken as {sd:mpa}", k=factor, sd=usual)
-            return {text: specified + factor * usual}
-        return {f"fck + {factor}s": specified + factor * sd}
+        text = "fck + {k}s" if results else "fck + {k}σ, with σ taken as {sd:mpa}"
+        return {Note(text, k=factor, sd=usual): specified + factor * (sd if results else usual)}
 
     def targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The working for `target_mean`: each formula, and the mean that it gives."""
-        text = f"The mean at which under {self.rules.results['group_risk']:.0%} of groups fail"
-        safe = self._raised(specified, specified, sd, results)
-        return self.own_targets(specified, sd, results) | {text: safe}
+        own = self.own_targets(specified, sd, results := results if sd >= 0 else 0)
+        if not sd > 0:
+            sd = self.rules.results["usual_sd"]
+        elif results < 30:  # Close to Student's t over the normal deviate, at 95%.
+            sd *= 1 + 1 / (max(results, 3) - 1.7)
+        chance, risk = self._chance_at(specified, sd, results), self.rules.results["group_risk"]
+        hundredths = range(int(100 * (2 * specified + 10 * sd)))
+        safe = bisect(hundredths, 1 - SHARE_OF_RISK * risk, key=lambda n: chance(n / 100)) / 100
+        return own | {f"The mean at which under {risk:.0%} of groups fail": safe}
 
     def target_mean(self, specified: float, sd: float = math.nan, results: int = 35) -> float:
         """The mean at which at most 5% of groups fail, or the standard's own target if higher.
 
-        `sd` is that of single results, estimated from `results` of them; NaN if it is unknown.
+        `sd` is that of single results, from `results` of them; NaN or negative if it is unknown.
         """
-        results = 0 if math.isnan(sd) else results
-        own = max(self.own_targets(specified, sd, results).values())
-        return self._raised(own, specified, sd, results)
+        return max(self.targets(specified, sd, results).values())
 
     def chance(
         self, specified: float, mean: float, sd: float, results: int = 35, mean_sd: float = 0.0
@@ -94,18 +93,6 @@ class Standard:
         """The chance that the next group passes. `mean_sd` is the doubt about the mean itself."""
         chances = map(self._chance_at(specified, sd, results), mean + mean_sd * _NODES)
         return float(np.average(list(chances), weights=_WEIGHTS))
-
-    def _raised(self, mean: float, specified: float, sd: float, results: int) -> float:
-        """`mean`, or the least above it at which few enough groups fail, to within 0.01 MPa."""
-        if not sd > 0:
-            sd = self.rules.results["usual_sd"]
-        elif results < 30:  # Close to Student's t over the normal deviate, at 95%.
-            sd *= 1 + 1 / (max(results, 3) - 1.7)
-        chance = self._chance_at(specified, sd, results)
-        if chance(mean) >= (wanted := 1 - SHARE_OF_RISK * self.rules.results["group_risk"]):
-            return mean
-        hundredths = range(int(100 * mean), int(100 * (2 * specified + 10 * sd)))
-        return (hundredths.start + bisect(hundredths, wanted, key=lambda n: chance(n / 100))) / 100
 
     def _chance_at(self, specified: float, sd: float, results: int) -> Callable[[float], float]:
         """For normal results. The two criteria count as independent, which errs on the low side."""

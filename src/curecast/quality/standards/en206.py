@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from curecast.arrays import Floats, Ints
-from curecast.quality.standards.base import Group, Standard, formula
+from curecast.notes import Note
+from curecast.quality.standards.base import Group, Standard
 from curecast.quality.standards.checks import Record, looked_up
 
 
@@ -24,8 +25,8 @@ class En206(Standard):
             return super().own_targets(specified, sd, results)
         (least, most), k = self.limits["trial_margins"], self.limits["trial_factor"]
         text = "fck + {k:g}s, with a margin of {least:#mpa} to {most:mpa}, until σ is established"
-        margin = most if math.isnan(sd) else min(max(k * sd, least), most)
-        return {formula(text, k=k, least=least, most=most): specified + margin}
+        margin = min(max(k * sd, least), most) if results else most
+        return {Note(text, k=k, least=least, most=most): specified + margin}
 
     def assess(self, record: Record) -> None:
         """Each result is judged by the criteria that were in force when it came."""
