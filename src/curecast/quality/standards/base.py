@@ -65,8 +65,8 @@ class Standard:
     def own_targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The standard's own formulas for the mean to aim for."""
         factor, usual = self.limits["target_factor"], self.rules.results["usual_sd"]
-        text = "fck + {k}s" if results else "fck + {k}σ, with σ taken as {sd:mpa}"
-        return {Note(text, k=factor, sd=usual): specified + factor * (sd if results else usual)}
+        text = "fck + {k}s" if sd >= 0 else "fck + {k}σ, with σ taken as {sd:mpa}"
+        return {Note(text, k=factor, sd=usual): specified + factor * (sd if sd >= 0 else usual)}
 
     def targets(self, specified: float, sd: float, results: int) -> dict[str, float]:
         """The working for `target_mean`: each formula, and the mean that it gives."""

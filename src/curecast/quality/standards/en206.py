@@ -25,7 +25,7 @@ class En206(Standard):
             return super().own_targets(specified, sd, results)
         (least, most), k = self.limits["trial_margins"], self.limits["trial_factor"]
         text = "fck + {k:g}s, with a margin of {least:#mpa} to {most:mpa}, until σ is established"
-        margin = min(max(k * sd, least), most) if results else most
+        margin = min(max(k * sd, least), most) if sd >= 0 else most
         return {Note(text, k=k, least=least, most=most): specified + margin}
 
     def assess(self, record: Record) -> None:
