@@ -8,7 +8,6 @@ from web.sites import csv_of
 import curecast
 from curecast.api.due import due
 from curecast.api.forecast import forecast
-from curecast.api.review import review
 from curecast.register import simulated
 
 RECIPE = {"cement": 350, "water": 175, "fine_aggregate": 800, "coarse_aggregate": 1050}
@@ -191,7 +190,7 @@ def test_a_design_takes_the_librarys_requirements_and_words_its_refusals_as_fiel
     assert fitted.post("designs", required=5000, units="us").json()["errors"][0]["field"] == "units"
 
 
-def test_the_review_and_the_due_tests_are_the_librarys(site):
+def test_the_due_tests_are_the_librarys(site):
     table = simulated.producer(400, seed=3, last_date=date.today() - timedelta(2))
     site.load(csv_of(table))
     tests, answer = due(table).table, site.get("due", limit=1000)["items"]
@@ -200,13 +199,6 @@ def test_the_review_and_the_due_tests_are_the_librarys(site):
     )
     code = tests["mix_code"].iloc[0]
     assert site.get("due", mix_code=code)["total"] == (tests["mix_code"] == code).sum()
-
-    expected = review(table, keep_early=0.9).table
-    mixes = site.get("review", keep_early=0.9)["mixes"]
-    assert [mix["mix_code"] for mix in mixes] == expected["mix_code"].tolist() != []
-    changes = [mix["cement_change_kg_m3"] or 0 for mix in mixes]
-    assert changes == pytest.approx(expected["cement_change_kg_m3"].fillna(0).tolist())
-    assert site.client.get("/api/review?rules=own.toml").status_code == 422
 
 
 def test_openapi_lists_the_api_and_no_page_that_needs_a_network(site):

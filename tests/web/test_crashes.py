@@ -61,7 +61,7 @@ def test_a_kill_during_writes_loses_none_that_was_acknowledged(start, database):
     def write(name):
         with suppress(httpx.TransportError):
             for n in count():
-                pair = {"age_days": 100 + n, "strength_mpa": [50, 51]}
+                pair = {"age_days": 100 + n, "strength_mpa": [50, 51], "confirm": True}
                 server.post("measurements", batch=name, **pair).raise_for_status()
                 acknowledged.append((name, 100 + n))
 

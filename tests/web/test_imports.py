@@ -13,7 +13,7 @@ from web.sites import Site, csv_of
 import curecast
 from curecast.reader.reading import Upload
 from curecast.register.writing import to_xlsx
-from curecast.web.importing.merging import Earlier, Merge
+from curecast.web.importing.merging import Merge
 from curecast.web.store.records import Batch, Specimen
 
 WEEK_1 = """\
@@ -455,8 +455,10 @@ def test_a_shuffled_and_grown_file_merges_to_exactly_that_file(seed, named, date
         batch.name = batch.name if named else f"P{number}"
 
     held = [range(s.id, s.id + 1) for batch in stored for s in batch.specimens]
-    earlier = [Earlier("last.csv", True, False, [range(1, 21)], held)]
-    merge = Merge(inputs).lay({batch: batch.name * named for batch in truth}, stored, earlier)
+    draft = {"file_name": "a.csv", "digest": "new", "attended": True}
+    draft["options"] = {"columns": {}, "like": {}, "sheet": None}
+    earlier = draft | {"digest": "old", "batches": [range(1, 21)], "specimens": held}
+    merge = Merge(draft, {batch: batch.name * named for batch in truth}, stored, inputs, [earlier])
     after = {batch.name: batch for batch in (*stored, *merge.batches)}
 
     def content(batches):

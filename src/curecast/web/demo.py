@@ -1,7 +1,5 @@
 """The bundled Cambridge mixes as a board. Nothing is invented: some tests are held back."""
 
-from __future__ import annotations
-
 from curecast.register import bundled
 from curecast.register.columns import MEASUREMENTS
 from curecast.web.service import Service

@@ -1,12 +1,10 @@
 """What people type and systems post: batches, tests and corrections. Forms and the API share it."""
 
-from __future__ import annotations
-
 import datetime
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,14 +21,8 @@ from curecast.web.board import Figures
 from curecast.web.refusals import Conflict, NotFound, Refusal
 from curecast.web.service import Service
 from curecast.web.store import batches, catalogue, changes, models, tables
-from curecast.web.store.records import (
-    MAX_SPECIMENS,
-    Batch,
-    Inputs,
-    Specimen,
-    comparable,
-    to_register,
-)
+from curecast.web.store.changes import Row
+from curecast.web.store.records import MAX_SPECIMENS, Batch, Specimen, comparable, to_register
 
 MAX_DAYS_AHEAD = 21
 """A pour may be entered this long before it is cast. A slip of the month or year is further."""
@@ -100,9 +92,7 @@ def measure(service: Service, sent: schemas.Measurement) -> Entry:
     """Specimens that the batch has already are a repeat, unless they come under a new `key`."""
     tests, crushed = sent.model_dump(include=set(MEASUREMENTS), exclude_none=True), sent.crushed
     if not (tests or crushed):
-        raise Refusal(
-            "body", "Give a result (age_days and strength_mpa) or a test such as slump_mm."
-        )
+        raise Refusal("body", "Give a result (age_days and strength_mpa) or a test, like slump_mm.")
     with _entering(service, "Entered tests of", sent.batch) as entry:
         batch, content = entry.batch, [tests, [(*s[:5], None, None) for s in crushed]]
         if sent.key and _seen_before(entry, sent.key, content):
@@ -113,9 +103,7 @@ def measure(service: Service, sent: schemas.Measurement) -> Entry:
             batch.specimens += crushed
             batch.facts |= {"specimen": usual} if usual else {}
             if len(batch.specimens) > MAX_SPECIMENS:
-                raise Refusal(
-                    "strength_mpa", f"A batch can have {MAX_SPECIMENS} specimens at most."
-                )
+                raise Refusal("strength_mpa", f"A batch has {MAX_SPECIMENS} specimens at most.")
             _check_dates(batch, "age_days", crushed)
             if not sent.confirm:
                 _question(service, entry, 0)
@@ -152,22 +140,18 @@ def _entering(
 ) -> Iterator[Entry]:
     """Change a batch, and keep its forecasts from before and after, in one transaction."""
 
-    def forecast() -> Figures | None:
-        with suppress(InputError):  # What was entered is kept even if it cannot be forecast.
-            adviser = service.adviser(connection)
-            return adviser.forecast([batch])[0] if adviser else None
-        return None
-
     with service.database.writing(reason=reason) as connection:
         entry = Entry(connection, batch := find(connection, key))
         changes.describe(connection, what=f"{what} {batch.name}")
-        before = None if not batch.id or models.has_forecast(connection, batch) else forecast()
-        if before and before["measured_mpa"] is None:
-            models.record(connection, [(batch, before)])
+        if batch.id and not models.has_forecast(connection, batch):
+            before = service.forecast(connection, batch)
+            if before and before["measured_mpa"] is None:
+                models.record(connection, [(batch, before)])
         yield entry
-        entry.change, entry.forecast = changes.current(connection), forecast()
+        entry.batch, entry.change = batches.get(connection, batch.name), changes.current(connection)
+        entry.forecast = service.forecast(connection, entry.batch)
         if entry.changed and entry.forecast:
-            models.record(connection, [(batch, entry.forecast)])
+            models.record(connection, [(entry.batch, entry.forecast)])
 
 
 def _owner_of(connection: Connection, id: int) -> Batch:
@@ -176,11 +160,11 @@ def _owner_of(connection: Connection, id: int) -> Batch:
     raise NotFound("id", f"There is no specimen {id}.")
 
 
-def _news(given: Mapping[str, Any], held: Mapping[str, Any]) -> dict[str, Any]:
+def _news(given: Row, held: Row) -> Row:
     return {name: x for name, x in given.items() if comparable(x) != comparable(held.get(name))}
 
 
-def _take(connection: Connection, batch: Batch, new: dict[str, Any]) -> None:
+def _take(connection: Connection, batch: Batch, new: Row) -> None:
     """Store the batch with these values. None clears one, or makes an amount unknown."""
     known = batches.inputs(connection)
     batch.facts = {k: x for k, x in (batch.facts | new).items() if x is not None or k in known}
@@ -191,9 +175,7 @@ def _take(connection: Connection, batch: Batch, new: dict[str, Any]) -> None:
     batches.save(connection, [batch])
 
 
-def _follow_mix(
-    connection: Connection, batch: Batch, new: Inputs, held: Inputs, sent: Inputs
-) -> None:
+def _follow_mix(connection: Connection, batch: Batch, new: Row, held: Row, sent: Row) -> None:
     """Give a batch, in place of the amounts that it `held`, those of its mix after a correction."""
     old, roles = dict(batch.facts), recipes.inputs(connection)
     mix = recipes.mix_of(connection, *({**old, **new}.get(n) or "" for n in ("mix_code", "source")))
@@ -232,10 +214,8 @@ def _question(service: Service, entry: Entry, id: int) -> None:
 
     A low one is never questioned: a failure must be stored, and the advice then flags it.
     """
-    one, fitted = (
-        to_register([entry.batch], batches.inputs(entry.connection)),
-        service.refits.current,
-    )
+    one = to_register([entry.batch], batches.inputs(entry.connection))
+    fitted = service.refits.current
     try:
         high = judge_of(fitted.strength).too_strong(one) if fitted else too_strong(one)
     except InputError:

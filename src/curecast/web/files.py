@@ -1,18 +1,10 @@
 """Files that come in with a request, and files that go out as a download."""
 
-from __future__ import annotations
-
-from datetime import date
-from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
+from pathlib import PureWindowsPath
 
 from fastapi import Response, UploadFile
-from fastapi.responses import FileResponse
-from starlette.background import BackgroundTask
 
 from curecast.reader.reading import Upload
-from curecast.web.backups import back_up
-from curecast.web.store.database import Database
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
@@ -30,9 +22,3 @@ def uploaded(register: UploadFile, mixes: UploadFile | None) -> dict[str, Upload
 def download(content: bytes | str, name: str, media_type: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type=media_type)
-
-
-def backup_of(database: Database) -> Response:
-    folder = TemporaryDirectory(ignore_cleanup_errors=True)
-    back_up(database, path := Path(folder.name, f"curecast-backup-{date.today()}.sqlite"))
-    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))

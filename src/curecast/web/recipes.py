@@ -1,7 +1,5 @@
 """The lab's own materials and mixes: as they were typed, or else as its batches show them."""
 
-from __future__ import annotations
-
 from statistics import median_low
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What may be sent, to the REST API or from a form. Every amount is SI."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
@@ -23,7 +21,6 @@ from curecast.quality.tolerance import USUAL_RISK
 from curecast.reader.specimens import parse_specimen
 from curecast.register.columns import MEASUREMENTS
 from curecast.register.grades import parse_grade
-from curecast.register.materials import Role
 from curecast.register.results import OLDEST_DAYS
 from curecast.register.schema import Column
 from curecast.web.refusals import Refusal
@@ -84,8 +81,8 @@ class Sent(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
-_tests: Any = {name: (Annotated[float, _number(name)] | None, None) for name in MEASUREMENTS}
-Tests: Any = create_model("Tests", __base__=Sent, **_tests)
+_TESTS: Any = {name: (Annotated[float, _number(name)] | None, None) for name in MEASUREMENTS}
+Tests: Any = create_model("Tests", __base__=Sent, **_TESTS)
 
 
 class Details(Tests):
@@ -149,13 +146,6 @@ class Mix(Details):
     """The age of each specimen."""
 
 
-class Material(Sent):
-    role: Role
-    relative_density: Annotated[float, _number(gt=0)] | None = None
-    co2_kg_kg: Annotated[float, _number()] | None = None
-    price_per_tonne: Annotated[float, _number()] | None = None
-
-
 class Result(Sent):
     age_days: Age | None = None
     strength_mpa: Strengths | None = None
@@ -197,8 +187,8 @@ class SpecimenCorrection(Sent):
     reason: Text = ""
 
 
-class Renaming(Sent):
-    name: Name
+class Keeping(Sent):
+    name: Text = ""
     """The batch's new name, or that of the batch to merge it into."""
     reason: Text = ""
 

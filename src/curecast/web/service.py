@@ -1,20 +1,22 @@
 """One running server: what the pages and the REST API both call."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from datetime import date
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from sqlalchemy import Connection
 
-from curecast.web.board import Adviser, Board, named
+from curecast.errors import InputError
+from curecast.web.board import Adviser, Board, Figures, named
 from curecast.web.refits import Refits
 from curecast.web.refusals import Busy, Conflict
 from curecast.web.store import batches, catalogue, changes, models
 from curecast.web.store.database import Database
+from curecast.web.store.records import Batch
 from curecast.web.workers import Workers
 
 R = TypeVar("R")
@@ -45,7 +47,6 @@ class Service:
     ) -> None:
         self.database, self.workers, self.board = database, workers or Workers(), Board()
         self.title, self.notice, self.units = title, notice, units
-        self.prior_excludes = prior_excludes
         self.refits = Refits(database, self.workers, prior_excludes, then=self._record_pending)
         self._places = threading.Semaphore(MAX_WAITING_JOBS)
         self._answers: dict[str, tuple[object, Any]] = {}
@@ -64,6 +65,19 @@ class Service:
         if not (fitted := self.refits.current):
             return None
         return Adviser(fitted, batches.inputs(connection), catalogue.settings(connection))
+
+    def forecasts(self, adviser: Adviser) -> dict[Any, Figures]:
+        """Today's forecasts by this adviser, by batch name and content."""
+        return self.remembered("forecasts", (adviser, date.today()), dict)
+
+    def forecast(self, connection: Connection, batch: Batch) -> Figures | None:
+        """None if it cannot be forecast, since what was entered must still be kept."""
+        if not (adviser := self.adviser(connection)):
+            return None
+        if (key := (batch.name, batch.content)) not in (known := self.forecasts(adviser)):
+            with suppress(InputError):
+                known[key] = adviser.forecast([batch])[0]
+        return known.get(key)
 
     def required_adviser(self) -> Adviser:
         """Waits a little for a first model that is being fitted."""

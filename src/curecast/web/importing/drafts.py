@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 
 from sqlalchemy import Connection, func, select
 
@@ -13,7 +14,7 @@ from curecast.notes import Note, Option
 from curecast.reader.mapping import as_mapping
 from curecast.reader.reading import ReadReport, Upload, examine
 from curecast.web.importing import workbook
-from curecast.web.importing.merging import Earlier, Merge
+from curecast.web.importing.merging import Merge
 from curecast.web.refusals import Conflict, NotFound, Refusal, blaming
 from curecast.web.schemas import DraftChoices
 from curecast.web.store import batches, catalogue, changes, tables
@@ -79,13 +80,11 @@ def begin(
     with database.reading() as connection:
         earlier = _standing(connection)
     report, asked = _read(files, options), (row["options"] for row in earlier[::-1])
-    last: Row = next(
-        (o for o in asked if {o["sheet"], *o.get("sheets", ())} & {*report.sheets}), {}
-    )
-    if not sheet and last.get("sheet") in report.sheets:
-        report = _read(
-            files, options := options | {"sheet": last["sheet"], "sheets": last.get("sheets", [])}
-        )
+    sheets = set(report.sheets)
+    last: Row = next((one for one in asked if sheets & {one["sheet"], *one.get("sheets", ())}), {})
+    if not sheet and last.get("sheet") in sheets:
+        options |= {"sheet": last["sheet"], "sheets": last.get("sheets", [])}
+        report = _read(files, options)
     for row in _alike(earlier, report)[-1:]:
         if not row["options"]["like"].items() <= report.mapping.items():
             report = _read(files, options := options | {"like": row["options"]["like"]})
@@ -102,15 +101,13 @@ def begin(
     return preview(database, id)
 
 
-def was_imported(
-    database: Database, files: Files, columns: Mapping[str, str], sheet: str | None
-) -> bool:
+def was_imported(database: Database, files: Files, columns: Row, sheet: str | None) -> bool:
     """Whether these very files have been imported, under any name, and read as is now asked."""
     query = select(imports.c.options).filter_by(digest=_digest(files))
     with database.reading() as connection:
-        earlier = connection.scalars(query.where(imports.c.confirmed_at.is_not(None))).all()
+        read = connection.scalars(query.where(imports.c.confirmed_at.is_not(None))).all()
     return any(
-        columns.items() <= o["columns"].items() and sheet in (None, o["sheet"]) for o in earlier
+        columns.items() <= r["columns"].items() and sheet in (None, r["sheet"]) for r in read
     )
 
 
@@ -177,53 +174,40 @@ def _previewed(connection: Connection, id: int, attended: bool = True) -> Previe
     rows = dict(zip(from_register(register), report.typed_names, strict=True))
     for batch, name in rows.items():
         batch.named = bool(name)
-    alike, earlier = _alike(_standing(connection), report), []
-    for one in alike:
-        name, change = one["file_name"], one["change"]
-        same = (one["digest"], one["options"]["sheet"]) == (row["digest"], options["sheet"])
-        held = [changes.vouched(connection, t, change) for t in (tables.batches, specimens)]
-        earlier.append(Earlier(name, name == row["file_name"], same, held[0], held[1], change))
+    alike = _alike(_standing(connection), report)
+    for one, table in product(alike, (tables.batches, specimens)):
+        one[table.name] = changes.vouched(connection, table, one["change"])
     # The earlier fields that no column stands for now. One that is merely empty still does.
     fields = [one["fields"] for one in alike if one["headers"] == _headers(report)]
     misread = set[str](*fields[-1:]) - {*register.batches, *report.columns["name"], "specimen"}
-    reread = bool(alike) and not options["columns"].items() <= alike[-1]["options"]["like"].items()
     batches.recall(connection, stored := batches.load(connection, removed_too=True))
     inputs = batches.inputs(connection) | inputs_of(register)
-    merge = Merge(inputs, options.get("answers", {}), misread, attended, reread)
-    merge.lay(rows, stored, earlier)
+    merge = Merge(row | {"attended": attended}, rows, stored, inputs, alike, misread)
     risks = [one for one in merge.differences if one.kind in ("corrected", "withdrawn")]
     seen = hashlib.sha256(repr((options, risks, merge.questions)).encode()).hexdigest()[:16]
+    made = Preview(row, report, merge, alike[-1]["file_name"] if alike else "", seen)
     _latest.clear()
-    _latest[state] = made = Preview(
-        row, report, merge, alike[-1]["file_name"] if alike else "", seen
-    )
-    return made
+    return _latest.setdefault(state, made)
 
 
 def _apply(connection: Connection, shown: Preview) -> Preview:
-    report, merge, id, options = (
-        shown.report,
-        shown.merge,
-        shown.about["id"],
-        shown.about["options"],
-    )
+    report, merge, id = shown.report, shown.merge, shown.about["id"]
     assert report is not None
     if merge is None or report.register is None:
         raise Refusal("file", *report.problems)
-    file = _files(connection, id)["register"]
+    file, options = _files(connection, id)["register"], shown.about["options"]
     _release(connection, id)
     changes.describe(connection, what=f"Imported {file.name}", import_id=id)
-    added = [batch for batch in merge.batches if not batch.id]
-    if (empty := batches.is_empty(connection)) and report.register.units == "us":
+    if batches.is_empty(connection) and report.register.units == "us":
         catalogue.choose(connection, units="us")
-    batches.declare(connection, merge.inputs)
-    batches.save(connection, merge.batches, id, merge.withdrawn)
+    batches.declare(connection, inputs_of(report.register))
+    batches.save(connection, merge.batches, merge.withdrawn)
     for table, ids in zip((tables.batches, specimens), merge.repeated, strict=True):
         changes.vouch(connection, table, ids)
-    changes.inherit(connection, [one.change for one in merge.replaces])
+    changes.inherit(connection, [one["change"] for one in merge.replaces])
     if workbook.CORRECTIONS in report.sheets:
         with blaming("file"):
-            workbook.carry_over(connection, file, added, empty)
+            workbook.carry_over(connection, file, {b.name for b in merge.batches if not b.id})
     known = [name for name in report.sheets if name not in new_sheets(report, options)]
     settled = {"like": {**options["like"], **report.mapping}, "sheets": known}
     done = {"counts": merge.counts, "confirmed_at": now(), "options": options | settled}
@@ -286,9 +270,8 @@ def _objections(connection: Connection, report: ReadReport, options: Row) -> Ite
 
 def _standing(connection: Connection) -> list[Row]:
     """The imports that were confirmed and not undone, earliest first."""
-    return [row._asdict() for row in connection.execute(LISTED.where(~tables.changes.c.undone))][
-        ::-1
-    ]
+    rows = connection.execute(LISTED.where(~tables.changes.c.undone))
+    return [row._asdict() for row in rows][::-1]
 
 
 def _alike(earlier: list[Row], report: ReadReport) -> list[Row]:

@@ -1,15 +1,13 @@
 """What was changed, when, why and by whom; undoing it; and backups."""
 
-from __future__ import annotations
+from typing import Annotated
 
-from typing import Annotated, Any, Literal
+from fastapi import APIRouter, Query, Response
 
-from fastapi import APIRouter, Query, Response, UploadFile
-
-from curecast.web import backups, files, schemas
-from curecast.web.pages.visit import PAGE_SIZE, Visit, Visited, see
+from curecast.web import backups
+from curecast.web.pages.visit import PAGE_SIZE, Visited, see
 from curecast.web.refusals import NotFound
-from curecast.web.schemas import Id
+from curecast.web.schemas import Id, Keeping
 from curecast.web.security import MAX_BACKUP_BYTES
 from curecast.web.store import batches, changes, keeping, tables
 
@@ -17,63 +15,41 @@ router = APIRouter()
 
 
 @router.get("/history")
-def history(
-    visit: Visited,
-    q: Annotated[str, Query(max_length=200)] = "",
-    page: Annotated[int, Query(ge=1, le=10**7)] = 1,
-) -> Response:
-    change = tables.changes.c
+def history(visit: Visited, page: Annotated[int, Query(ge=1, le=10**7)] = 1) -> Response:
+    change, connection, q = tables.changes.c, visit.connection, visit["q"][:200]
     words = change.what + " " + change.who + " " + change.reason
-    query = changes.LISTED.where(words.contains(q.strip(), autoescape=True))
-    listed = visit.connection.execute(
-        query.offset((page - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1)
-    ).all()
-    shown = [row.id for row in listed if not row.import_id]
-    by_hand = change.id.in_(shown), tables.edits.c.subject != tables.catalogue.name
+    query = changes.LISTED.where(words.contains(q, autoescape=True))
+    listed = connection.execute(query.offset((page - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1)).all()
+    by_hand = batches.EDITS.where(change.id.in_([row.id for row in listed if not row.import_id]))
     removed = batches.REMOVED.filter_by(merged_into=None).limit(PAGE_SIZE)
-    values: dict[str, Any] = {
-        "changes": listed[:PAGE_SIZE],
-        "corrections": batches.corrections(visit.connection, batches.EDITS.where(*by_hand)),
-        "older": len(listed) > PAGE_SIZE,
-        "removed": batches.load(visit.connection, removed, removed_too=True),
-        "kept": backups.kept_before_restores(visit.service.database),
-    }
-    return visit.render("history.html", q=q, page=page, most_bytes=MAX_BACKUP_BYTES, **values)
+    return visit.render(
+        "history.html",
+        q=q,
+        page=page,
+        changes=listed,
+        corrections=batches.corrections(connection, by_hand),
+        removed=batches.load(connection, removed, removed_too=True),
+        kept=backups.kept_before_restores(visit.service.database),
+        most_bytes=MAX_BACKUP_BYTES,
+    )
 
 
-@router.post("/history/restore")
-def restore(visit: Visited, file: UploadFile) -> Response:
-    backups.restore(visit.service, file.file, files.name_of(file))
-    return see("/history")
-
-
-@router.post("/history/go-back")
-def go_back(visit: Visited) -> Response:
+@router.post("/history/go-back", status_code=204)
+def go_back(visit: Visited) -> None:
     """Undo the last restore."""
     if not (kept := backups.kept_before_restores(visit.service.database)):
         raise NotFound("file", "No backup has been restored here.")
     with kept[-1].open("rb") as file:
         backups.restore(visit.service, file, kept[-1].name)
-    return see("/history")
 
 
-@router.post("/history/{id}/{step}")
-def undo(visit: Visited, id: Id, step: changes.Step) -> Response:
-    visit.service.undo(id, _reason(visit), step)
-    return Response(status_code=204)
+@router.post("/history/{id}/{step}", status_code=204)
+def undo(visit: Visited, id: Id, step: changes.Step) -> None:
+    visit.service.undo(id, visit.show.checked(Keeping, visit.values(["reason"])).reason, step)
 
 
 @router.post("/batch/{action}")
-def keep(
-    visit: Visited,
-    action: Literal["remove", "restore", "rename", "merge", "dismiss_flag"],
-    batch: str,
-) -> Response:
-    named = action in ("rename", "merge")
-    other = visit.show.checked(schemas.Renaming, {"name": visit["name"]}).name if named else ""
-    keeping.keep(visit.service.database, action, batch, other, _reason(visit))
-    return see("/history") if action == "remove" else see("/pour", batch=other or batch)
-
-
-def _reason(visit: Visit) -> str:
-    return visit.show.checked(schemas.BatchCorrection, {"reason": visit["reason"]}).reason
+def keep(visit: Visited, action: keeping.Action, batch: str) -> Response:
+    sent = visit.show.checked(Keeping, visit.values(["name", "reason"]))
+    keeping.keep(visit.service.database, action, batch, sent.name, sent.reason)
+    return see("/history") if action == "remove" else see("/pour", batch=sent.name or batch)

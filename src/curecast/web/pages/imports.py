@@ -1,9 +1,5 @@
 """Importing a spreadsheet: drop it, check how it was read, confirm."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from fastapi import APIRouter, Response, UploadFile
 
 from curecast.reader.export import blank_workbook
@@ -37,11 +33,9 @@ router = APIRouter()
 
 @router.get("/import")
 def import_page(visit: Visited) -> Response:
-    values: dict[str, Any] = {
-        "earlier": visit.connection.execute(drafts.LISTED.limit(EARLIER_LISTED)).all(),
-        "flagged": batches.load(visit.connection, batches.FLAGGED.limit(MAX_LISTED)),
-    }
-    return visit.render("import.html", most_bytes=MAX_UPLOAD_BYTES, **values)
+    earlier = visit.connection.execute(drafts.LISTED.limit(EARLIER_LISTED)).all()
+    flagged = batches.load(visit.connection, batches.FLAGGED.limit(MAX_LISTED))
+    return visit.render("import.html", earlier=earlier, flagged=flagged, most=MAX_UPLOAD_BYTES)
 
 
 @router.post("/import")
@@ -86,11 +80,11 @@ def revise(visit: Visited, id: Id) -> Response:
             columns[visit[f"header.{place}"]] = name
         elif unit != visit[f"was.unit.{place}"]:
             columns[visit[f"header.{place}"]] = f"{name}[{unit}]" if unit else name
-    answers: dict[str, Any] = {key: visit[f"answer.{key}"] for key in visit.group("answer")}
+    answers = {key: visit[f"answer.{key}"] for key in visit.group("answer")}
     if visit["answer.version"] == visit["was.version"]:
         answers.pop(VERSION, None)
     if visit["all"] and (merge := drafts.preview(visit.service.database, id).merge):
-        answers |= {question.key: visit["all"] for question in merge.questions}
+        answers |= {question["key"]: visit["all"] for question in merge.questions}
     sent = {"columns": columns, "answers": answers, "sheet": visit.fields.get("sheet")}
     drafts.revise(visit.service.database, id, visit.show.checked(DraftChoices, sent))
     return see(f"/import/{id}")

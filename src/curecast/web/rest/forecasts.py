@@ -1,21 +1,17 @@
-"""What the model answers: forecasts, due tests, designs and the review of mixes."""
+"""What the model answers: forecasts, due tests and designs."""
 
 import asyncio
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, model_validator
 
 from curecast import __version__
-from curecast.api.review import review
 from curecast.design.requirements import MixRequirements
-from curecast.design.review.options import ReviewOptions
 from curecast.errors import InputError
 from curecast.register.writing import to_records
 from curecast.web import jobs, recipes, schemas
@@ -60,11 +56,6 @@ class DesignRequest(MixRequirements):
         return {plain.get(name, name): x for name, x in sent.items() if x is not None}
 
 
-_options: Any = {name: (f.annotation, f) for name, f in ReviewOptions.model_fields.items()}
-del _options["rules"]  # It names a file on the server.
-ReviewRequest: Any = create_model("ReviewRequest", __base__=Sent, **_options)
-
-
 @router.get("/forecasts", response_model=Page[ForecastRow])
 def list_forecasts(
     service: Served,
@@ -91,11 +82,13 @@ async def get_forecast(
     with service.database.reading() as connection:
         found, adviser = batches.get(connection, batch), service.adviser(connection)
     adviser = adviser or await run_in_threadpool(service.required_adviser)
-    known: dict[Any, Any] = service.remembered("forecasts", (adviser, date.today()), dict)
-    if (asked := repr((found.id, found.revision, age, level))) not in known:
-        with blaming("age"):
-            known[asked] = await _forecast(adviser, [found], age, level)
-    return known[asked]
+    known = service.forecasts(adviser) if not age and level == LEVEL else {}
+    if figures := known.get(key := (found.name, found.content)):
+        return [figures]
+    with blaming("age"):
+        rows = await _forecast(adviser, [found], age, level)
+    known[key] = rows[0]
+    return rows
 
 
 @router.post("/forecasts", response_model=list[ForecastRow])
@@ -138,9 +131,9 @@ async def _forecast(
     return [group[chosen[0]] or adviser.forecast(chosen)[0]]
 
 
-@router.get("/due", response_model=Page[replies.DueTest])
+@router.get("/due", response_model=Page[dict[str, Any]])
 def list_due_tests(service: Served, window: Paged, chosen: Chosen) -> Any:
-    """The tests that are due today, and then the late ones, by each mix's testing plan."""
+    """The tests that are due today, and then the late ones, as `curecast due` lists them."""
     with service.database.reading() as connection:
         tests = service.board.due(connection, chosen)
     return window.page(to_records(tests.iloc[window.offset :].head(window.limit)), len(tests))
@@ -148,7 +141,7 @@ def list_due_tests(service: Served, window: Paged, chosen: Chosen) -> Any:
 
 @router.get("/status", response_model=replies.Status)
 def get_status(service: Served) -> Any:
-    """Which model is answering, and whether it has learned from everything."""
+    """Which model is answering, whether a refit is due, and the `problem` if the last failed."""
     with service.database.reading() as connection:
         revision, latest = batches.revision(connection), changes.latest(connection)
     # In this order, "not refitting" never comes with the model from before the refit.
@@ -162,21 +155,5 @@ def design(service: Served, sent: DesignRequest) -> Any:
     """The least-carbon recipes that meet the requirements, or the next trials towards them."""
     options = sent.model_dump(include={"n", "baseline", "new"})
     with blaming("requirements"):
-        return _mixes(service.run(jobs.proposals, sent.trials, sent, options))
-
-
-@router.get("/review", response_model=replies.Mixes)
-def review_mixes(service: Served, asked: Annotated[ReviewRequest, Query()]) -> Any:
-    """For each plant and mix in use: today's margin, the recipe to batch, and what it saves."""
-    with blaming("requirements"):
-        return _mixes(service.run(_review, asked.model_dump(exclude_none=True)))
-
-
-def _review(path: Path, asked: dict[str, Any]) -> Any:
-    now, unclassed = jobs.Snapshot.of(path), {"strength_class": None}
-    options: Any = now.judging | (unclassed if "required_mpa" in asked else {}) | asked
-    return review(now.register, materials=now.materials, **options)
-
-
-def _mixes(found: Any) -> dict[str, Any]:
+        found = service.run(jobs.proposals, sent.trials, sent, options)
     return {"mixes": to_records(found.table), "materials": found.materials, "notes": found.notes}

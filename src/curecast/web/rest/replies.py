@@ -7,7 +7,7 @@ from fastapi import Depends, Query
 from pydantic import BaseModel, BeforeValidator, create_model
 from sqlalchemy import Connection, Select, Table
 
-from curecast.web.importing.merging import Difference, Question
+from curecast.web.importing.merging import Difference
 from curecast.web.refusals import worded_for_api
 from curecast.web.schemas import MAX_AT_ONCE, Day, Text
 from curecast.web.store import batches, tables
@@ -57,35 +57,34 @@ async def _chosen(
     start: Annotated[Day | None, Query(description="The first cast date.")] = None,
     end: Day | None = None,
 ) -> Select[Any]:
-    return batches.matching(
-        q, start=start, end=end, source=source, mix_code=mix_code, client=client
-    )
+    exact = {"source": source, "mix_code": mix_code, "client": client}
+    return batches.matching(q, start=start, end=end, **exact)
 
 
 Paged = Annotated[Window, Depends(_window)]
 Chosen = Annotated[Select[Any], Depends(_chosen)]
 
 
-def _reply(name: str, record: Any = None, *omitted: str, **kinds: Any) -> Any:
-    """A reply with these fields, and those of one of the store's records or tables."""
-    if isinstance(record, Table):
-        kinds |= {
-            c.name: c.type.python_type | None if c.nullable else c.type.python_type
-            for c in record.c
-        }
-    elif record:
-        kinds |= get_type_hints(record)
+def _reply(name: str, table: Table | None = None, *omitted: str, **kinds: Any) -> Any:
+    """A reply with these fields, and the columns of one of the store's tables."""
+    for column in table.c if table is not None else ():
+        kind = column.type.python_type
+        kinds[column.name] = kind | None if column.nullable else kind
     fields: Any = {field: (kind, ...) for field, kind in kinds.items() if field not in omitted}
     return create_model(name, __base__=Reply, **fields)
 
 
 FieldError: Any = _reply("FieldError", field=str, reason=str)
 Refused: Any = _reply("Refused", errors=list[FieldError])
-StoredSpecimen: Any = _reply("Specimen", Specimen, batch=str)
-Correction: Any = _reply("Correction", batches.Correction, "batch_id")
+StoredSpecimen: Any = _reply("Specimen", **get_type_hints(Specimen), batch=str)
+_ALTERED: Any = {"specimen_id": int | None, "field": str, "old": Any, "new": Any, "reason": str}
+_SIGNED: Any = {"change": int, "who": str, "made_at": str, "import_id": int | None}
+Correction: Any = _reply("Correction", **_ALTERED, **_SIGNED)
 Change: Any = _reply("Change", tables.changes, "touched")
 Import: Any = _reply("Import", tables.imports, "digest", "headers", "fields", undone=bool | None)
 ModelInfo: Any = _reply("ModelInfo", tables.models, notes=list[Worded])
+_STATE: Any = {"version": str, "revision": int, "refitting": bool, "problem": Worded}
+Status: Any = _reply("Status", model=ModelInfo | None, **_STATE)
 Mixes: Any = _reply("Mixes", mixes=list[dict[str, Any]], materials=list[str], notes=list[Worded])
 
 
@@ -138,21 +137,7 @@ class BatchRecord(StoredBatch):
     corrections: list[Correction]
 
 
-class DueTest(Reply, extra="allow"):
-    """Also holds the other columns of `curecast due`."""
-
-    batch: str
-    age_days: float
-    due_date: str
-    days_late: int
-
-
-class Written(Reply):
-    batch: str
-    changed: bool
-    """False if all of it was known already."""
-    forecast: ForecastRow | None
-    """At the specified age. Null until there is a model."""
+Written: Any = _reply("Written", batch=str, changed=bool, forecast=ForecastRow | None)
 
 
 class ImportPreview(Import):
@@ -165,18 +150,7 @@ class ImportPreview(Import):
     """Each one's `header`, the `name` and `unit` that it is read as, and how it is `treated_as`."""
     version_of: str = ""
     """The file that this is a new version of, and so may correct. Otherwise it only adds."""
-    questions: Sequence[Question] = ()
-    """The first 1,000. Where one has no answer, both are kept and the batch is flagged."""
+    questions: Sequence[dict[str, Any]] = ()
+    """The first 1,000: is `stored` the same as `in_file`? With no `answer`, both are kept."""
     changes: Sequence[Difference] = ()
     """The first 1,000, corrections first. `counts` covers them all."""
-
-
-class Status(Reply):
-    version: str
-    revision: int
-    """Rises with every change."""
-    model: ModelInfo | None
-    refitting: bool
-    """Whether a refit is running or due."""
-    problem: Worded
-    """Why the last refit failed, if it did."""

@@ -1,10 +1,15 @@
 """The REST API's routes to the store: batches, measurements, imports, the history and backups."""
 
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
+from fastapi.responses import FileResponse
 from pydantic import Json
 from sqlalchemy import select
+from starlette.background import BackgroundTask
 
 from curecast.register.writing import to_records
 from curecast.web import backups, entries, files, schemas
@@ -18,6 +23,7 @@ from curecast.web.store import batches, catalogue, changes, keeping, models, tab
 from curecast.web.store.records import COVARIATE, Batch, Inputs
 
 Reason = Annotated[schemas.Text, Query(description="Why, for the history.")]
+_NOTHING = schemas.Keeping()
 _REPEAT: Any = {200: {"model": Written, "description": "Known already"}}
 
 router = APIRouter()
@@ -45,8 +51,7 @@ def add_batch(service: Served, sent: schemas.NewBatch, response: Response) -> An
 def get_batch(service: Served, batch: str) -> Any:
     """One batch, with what was forecast at each stage and every correction."""
     with service.database.reading() as connection:
-        found = batches.get(connection, batch)
-        corrections = [one._asdict() for one in batches.corrections(connection, found)]
+        corrections = batches.corrections(connection, found := batches.get(connection, batch))
         past = {"forecasts": models.history(connection, found), "corrections": corrections}
         return _batch(found, batches.inputs(connection)) | past
 
@@ -63,16 +68,11 @@ def remove_batch(service: Served, batch: str, reason: Reason = "") -> None:
     keeping.keep(service.database, "remove", batch, reason=reason)
 
 
-@router.post("/batches/{batch:path}/restore", status_code=204)
-def restore_batch(service: Served, batch: str, reason: Reason = "") -> None:
-    keeping.keep(service.database, "restore", batch, reason=reason)
-
-
 @router.post("/batches/{batch:path}/{action}", status_code=204)
-def rename_or_merge_batch(
-    service: Served, batch: str, action: Literal["rename", "merge"], sent: schemas.Renaming
+def keep_batch(
+    service: Served, batch: str, action: keeping.Action, sent: schemas.Keeping = _NOTHING
 ) -> None:
-    """Give a batch another name, or give its specimens and details to another batch."""
+    """To rename a batch or merge it into another, send the `name`."""
     keeping.keep(service.database, action, batch, sent.name, sent.reason)
 
 
@@ -108,8 +108,7 @@ def get_settings(service: Served) -> Any:
 @router.put("/settings", response_model=schemas.Judging)
 def put_settings(service: Served, sent: schemas.Judging) -> Any:
     """Change how batches are judged. The standard and the producer stay unless they are sent."""
-    unsent = {"standard", "producer"} - sent.model_fields_set
-    entries.judge_by(service, sent, unsent)
+    entries.judge_by(service, sent, unsent={"standard", "producer"} - sent.model_fields_set)
     return get_settings(service)
 
 
@@ -188,14 +187,17 @@ def undo_or_redo(service: Served, id: Id, step: changes.Step, reason: Reason = "
 
 @router.get("/export.xlsx", response_class=Response, responses={200: {"content": {files.XLSX: {}}}})
 def export(service: Served) -> Response:
-    """Batches, corrections, requirements, mixes and materials, as a workbook that imports again."""
+    """Batches, corrections, requirements, mixes and materials, as a workbook."""
     return files.download(service.run(workbook.export), "curecast-data.xlsx", files.XLSX)
 
 
 @router.get("/backup", response_class=Response)
 def back_up(service: Served) -> Response:
     """The whole database, with its history and its model, as one SQLite file."""
-    return files.backup_of(service.database)
+    folder = TemporaryDirectory(ignore_cleanup_errors=True)
+    path = Path(folder.name, f"curecast-backup-{date.today()}.sqlite")
+    backups.back_up(service.database, path)
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
 
 @router.post("/restore", status_code=204)
@@ -224,9 +226,8 @@ def _batch(batch: Batch, inputs: Inputs) -> dict[str, Any]:
 def _import(preview: drafts.Preview) -> dict[str, Any]:
     about, most = dict(preview.about), schemas.MAX_AT_ONCE
     if (report := preview.report) is not None:
-        about.update(
-            problems=report.problems, notes=report.notes, columns=to_records(report.columns)
-        )
+        about.update(problems=report.problems, notes=report.notes)
+        about.update(columns=to_records(report.columns))
     if merge := preview.merge:
         about.update(counts=merge.counts, version_of=merge.version_of)
         about.update(questions=merge.questions[:most], changes=merge.differences[:most])

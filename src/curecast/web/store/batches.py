@@ -1,10 +1,8 @@
 """Reading and writing batches and their specimens."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, func, select
 
@@ -27,34 +25,22 @@ _SPECIMENS = select(*specimens.c[("batch_id", *Specimen._fields)]).order_by(spec
 _BY_NAME = _BATCHES.where(batches.c.name == bindparam("name"), ~batches.c.removed)
 _OF_BATCH = _SPECIMENS.where(specimens.c.batch_id == bindparam("id"))
 _TO_BATCH, _TO_SPECIMEN = (edits.c.subject == table.name for table in (batches, specimens))
-_WHY = func.coalesce(func.nullif(edits.c.reason, ""), tables.changes.c.reason).label("why")
-_OWNER = func.iif(_TO_BATCH, edits.c.row_id, specimens.c.batch_id).label("batch_id")
+_OWNER, _change = func.iif(_TO_BATCH, edits.c.row_id, specimens.c.batch_id), tables.changes.c
 EDITS = (
-    select(edits, _WHY, _OWNER, *tables.changes.c["made_at", "who", "import_id"])
+    select(_OWNER.label("batch_id"), specimens.c.id.label("specimen_id"), edits.c.old, edits.c.new)
+    .add_columns(_change.id.label("change"), _change.who, _change.made_at)
+    .add_columns(func.coalesce(func.nullif(edits.c.reason, ""), _change.reason).label("reason"))
+    .add_columns(func.iif(edits.c.by_file, _change.import_id, None).label("import_id"))
     .join_from(edits, tables.changes)
     .outerjoin(specimens, _TO_SPECIMEN & (edits.c.row_id == specimens.c.id))
+    .where(edits.c.subject != tables.catalogue.name)
     .order_by(edits.c.id)
 )
-STANDING = EDITS.where(changes.STANDS, _OWNER.is_not(None))
+STANDING = EDITS.where(changes.STANDS)
+_CRUSHED = _OF_BATCH.with_only_columns(specimens.c.id).correlate(None)
 _EDITS_OF_BATCH = STANDING.where(
-    _TO_BATCH & (edits.c.row_id == bindparam("id"))
-    | _TO_SPECIMEN & edits.c.row_id.in_(_OF_BATCH.with_only_columns(specimens.c.id).correlate(None))
+    _TO_BATCH & (edits.c.row_id == bindparam("id")) | _TO_SPECIMEN & edits.c.row_id.in_(_CRUSHED)
 )
-
-
-class Correction(NamedTuple):
-    """One value replaced by another: a batch's own, or that of the specimen with this id."""
-
-    batch_id: int
-    specimen_id: int | None
-    field: str
-    old: Any
-    new: Any
-    reason: str
-    import_id: int | None
-    made_at: str
-    who: str
-    change: int
 
 
 def revision(connection: Connection) -> int:
@@ -98,13 +84,10 @@ def load(
     """All batches, or those that `ids` selects, in the order in which they were added."""
     chosen, theirs = _BATCHES, _SPECIMENS
     if ids is not None:
-        chosen, theirs = (
-            chosen.where(batches.c.id.in_(ids)),
-            theirs.where(specimens.c.batch_id.in_(ids)),
-        )
-    found = {
-        row[-2]: Batch(row[0], row[1], [], *row[2:]) for row in connection.execute(chosen).all()
-    }
+        chosen = chosen.where(batches.c.id.in_(ids))
+        theirs = theirs.where(specimens.c.batch_id.in_(ids))
+    rows = connection.execute(chosen).all()
+    found = {rest[-2]: Batch(name, facts, [], *rest) for name, facts, *rest in rows}
     for row in connection.execute(theirs).all():
         found[row[0]].specimens.append(Specimen._make(row[1:]))
     return [batch for batch in found.values() if removed_too or not batch.removed]
@@ -146,26 +129,17 @@ def count(connection: Connection, query: Select[Any]) -> int:
     return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
 
 
-def corrections(connection: Connection, of: Batch | Select[Any]) -> list[Correction]:
-    """Those that stand of a batch, or those of some `EDITS`; earliest first."""
+def corrections(connection: Connection, of: Batch | Select[Any]) -> list[changes.Row]:
+    """Each `field` whose `old` value became `new`: those that stand of a batch, or some `EDITS`."""
     query, given = (_EDITS_OF_BATCH, {"id": of.id}) if isinstance(of, Batch) else (of, {})
-    return [
-        Correction(
-            edit.batch_id,
-            edit.row_id if edit.subject == specimens.name else None,
-            "batch" if field == "name" else field.removeprefix("facts."),
-            edit.old.get(field),
-            edit.new.get(field),
-            edit.why,
-            edit.import_id if edit.by_file else None,
-            edit.made_at,
-            edit.who,
-            edit.change_id,
-        )
-        for edit in connection.execute(query, given)
-        for field in edit.old | edit.new
-        if field not in (*_OWN[2:], "batch_id") and edit.old.get(field) != edit.new.get(field)
-    ]
+    found = []
+    for edit in connection.execute(query, given):
+        for key in edit.old | edit.new:
+            field = "batch" if key == "name" else key.removeprefix("facts.")
+            old, new = edit.old.get(key), edit.new.get(key)
+            if old != new and key not in (*_OWN[2:], "batch_id"):
+                found.append(edit._asdict() | {"field": field, "old": old, "new": new})
+    return found
 
 
 def recall(connection: Connection, chosen: Sequence[Batch]) -> None:
@@ -173,41 +147,28 @@ def recall(connection: Connection, chosen: Sequence[Batch]) -> None:
     by_id = {batch.id: batch for batch in chosen}
     of = chosen[0] if len(chosen) == 1 else STANDING.where(~edits.c.by_file)
     for one in corrections(connection, of):
-        if not one.import_id and (batch := by_id.get(one.batch_id)):
-            batch.former.setdefault(one.specimen_id, {}).setdefault(one.field, []).append(one.old)
+        if not one["import_id"] and (batch := by_id.get(one["batch_id"])):
+            former = batch.former.setdefault(one["specimen_id"], {})
+            former.setdefault(one["field"], []).append(one["old"])
 
 
-def save(
-    connection: Connection,
-    changed: Sequence[Batch],
-    import_id: int | None = None,
-    reasons: Mapping[int, str] = {},
-) -> None:
-    """Store whatever is new or different in these batches, and give what is new its id.
+def save(connection: Connection, changed: Sequence[Batch], reasons: Mapping[int, str] = {}) -> None:
+    """Store whatever is new or different in these batches. `reasons` are by specimen id."""
 
-    `reasons` are by the id of a corrected specimen.
-    """
-
-    def row(batch: Batch, **more: Any) -> dict[str, Any]:
+    def row(batch: Batch, **more: Any) -> changes.Row:
         return {name: getattr(batch, name) for name in _OWN} | more
 
-    def values(specimen: Specimen, batch: Batch, **more: Any) -> dict[str, Any]:
-        return dict(zip(VALUES, specimen, strict=False), batch_id=batch.id, **more)
+    def values(specimen: Specimen, batch: Batch, **more: Any) -> changes.Row:
+        return dict(zip(VALUES, specimen, strict=False), batch_id=ids[batch], **more)
 
-    old, new = {b.id: b for b in changed if b.id}, [b for b in changed if not b.id]
-    altered = changes.update(connection, batches, {id: row(b) for id, b in old.items()})
+    ids, new = {b: b.id for b in changed if b.id}, [batch for batch in changed if not batch.id]
+    altered = changes.update(connection, batches, {id: row(batch) for batch, id in ids.items()})
     rows = [row(batch, revision=changes.opened(connection, batches)) for batch in new]
-    for batch, id in zip(new, changes.add(connection, batches, rows), strict=True):
-        batch.id = id
-    crushed, stamp = [(s, batch) for batch in changed for s in batch.specimens], now()
+    ids.update(zip(new, changes.add(connection, batches, rows), strict=True))
+    crushed = [(specimen, batch) for batch in changed for specimen in batch.specimens]
     known = {s.id: values(s, batch) for s, batch in crushed if s.id}
     corrected = changes.update(connection, specimens, known, reasons)
-    rows = [values(s, b, import_id=import_id, recorded_at=stamp) for s, b in crushed if not s.id]
-    ids = iter(changes.add(connection, specimens, rows))
-    altered |= {b.id for s, b in crushed if b.id in old and (not s.id or s.id in corrected)}
+    origin = {"import_id": connection.info["change"].get("import_id"), "recorded_at": now()}
+    changes.add(connection, specimens, [values(s, b, **origin) for s, b in crushed if not s.id])
+    altered |= {b.id for s, b in crushed if b.id and (not s.id or s.id in corrected)}
     changes.stamp(connection, altered)
-    for batch in (batch for batch in changed if batch.id in altered or batch.id not in old):
-        batch.revision = changes.opened(connection)
-        batch.specimens = [
-            s if s.id else Specimen(*s[:-2], next(ids), import_id) for s in batch.specimens
-        ]

@@ -1,7 +1,5 @@
 """Whatever is kept by name, as a JSON object in SI: materials, mixes, designs, settings."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

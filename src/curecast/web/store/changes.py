@@ -6,8 +6,6 @@ it, and holds its first values with the standing edits laid over them in order. 
 on which changes stand, and on nothing else.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -1,6 +1,6 @@
 """Removing, restoring, renaming and merging batches. Each is one change, and can be undone."""
 
-from __future__ import annotations
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -9,7 +9,8 @@ from curecast.web.store import batches, changes, tables
 from curecast.web.store.database import Database
 from curecast.web.store.records import Batch
 
-ACTIONS = {
+Action = Literal["remove", "restore", "rename", "merge", "dismiss_flag"]
+_DONE = {
     "remove": "Removed {}",
     "restore": "Restored {}",
     "rename": "Renamed {} to {}",
@@ -18,9 +19,11 @@ ACTIONS = {
 }
 
 
-def keep(database: Database, action: str, name: str, other: str = "", reason: str = "") -> None:
-    """Do one of the `ACTIONS`. `other` is the new name, or that of the batch to merge into."""
-    with database.writing(ACTIONS[action].format(name, other), reason) as connection:
+def keep(database: Database, action: Action, name: str, other: str = "", reason: str = "") -> None:
+    """`other` is the new name, or that of the batch to merge into."""
+    if action in ("rename", "merge") and not other:
+        raise Refusal("name", "Give its new name, or that of the batch to merge it into.")
+    with database.writing(_DONE[action].format(name, other), reason) as connection:
         batch = (_last_removed if action == "restore" else batches.get)(connection, name)
         if action == "merge":
             _merge(connection, batch, batches.get(connection, other))
@@ -45,19 +48,15 @@ def _merge(connection: Connection, batch: Batch, into: Batch) -> None:
     if batch.id == into.id:
         raise Refusal("into", "Name another batch to merge this one into.")
     # Half of one recipe and half of another would be neither.
-    recipe = into.recipe(batches.inputs(connection))
+    recipe, known = into.recipe(batches.inputs(connection)), into.facts.get
     closed = {"trial", *(recipe if any(recipe.values()) else ())}
-    into.facts |= {
-        k: x for k, x in batch.facts.items() if into.facts.get(k) is None and k not in closed
-    }
+    into.facts |= {k: x for k, x in batch.facts.items() if known(k) is None and k not in closed}
     batches.recall(connection, [batch, into])
     into.former |= batch.former
     twins = into.twins(batch.specimens)
     for specimen, twin in zip(batch.specimens, twins, strict=True):
         if twin:
-            corrected = {
-                name: getattr(specimen, name) for name in batch.former.get(specimen.id, ())
-            }
+            corrected = {k: getattr(specimen, k) for k in batch.former.get(specimen.id, ())}
             into.specimens[into.specimens.index(twin)] = twin._replace(**corrected)
         else:
             into.specimens.append(specimen)

@@ -1,7 +1,5 @@
 """Fitted models, and the record of what each of them forecast."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -3,11 +3,9 @@
 The store, the importer and the REST API all hold batches in this one form.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -61,13 +59,14 @@ class Batch:
     revision: int = 0
     former: dict[int | None, dict[str, list[Any]]] = field(default_factory=dict)
 
-    def copy(self) -> Batch:
+    def copy(self) -> Self:
         return replace(self, facts=dict(self.facts), specimens=list(self.specimens))
 
-    def equals(self, other: Batch) -> bool:
-        """Whether the same is known of both."""
-        ours, theirs = ([s[: len(VALUES)] for s in batch.specimens] for batch in (self, other))
-        return (self.name, self.facts, ours) == (other.name, other.facts, theirs)
+    @property
+    def content(self) -> Hashable:
+        """All that is known of it."""
+        results = tuple(specimen[: len(VALUES)] for specimen in self.specimens)
+        return self.named and self.name, frozenset(self.facts.items()), results
 
     def recipe(self, inputs: Inputs) -> dict[str, float | None]:
         """The amount of every material in `inputs`."""
@@ -93,11 +92,9 @@ class Batch:
         """For each of these, one of its own that is the same result, if there is one left."""
         left, found = list(self.specimens), []
         for other in (s._replace(curing=s.curing or "tank") for s in others):
-            found.append(
-                twin := next((s for s in left if self.agrees(s, other, *RESULT[:4])), None)
-            )
-            if twin:
-                left.remove(twin)
+            twin = next((s for s in left if self.agrees(s, other, *RESULT[:4])), None)
+            left = [s for s in left if s is not twin]
+            found.append(twin)
         return found
 
 
@@ -143,6 +140,6 @@ def from_register(register: Register) -> list[Batch]:
 
 def _column(name: str, values: list[Any]) -> np.ndarray:
     kind = _TYPES.get(name) or ("object" if str in set(map(type, values)) else "float")
-    return np.array(
-        ["" if v is None else str(v) for v in values] if kind == "object" else values, kind
-    )
+    if kind == "object":
+        values = ["" if value is None else str(value) for value in values]
+    return np.array(values, kind)
