@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import curecast
-from curecast.evaluation.plant_line import PlantLine
+from curecast.evaluation.held_out import PlantLine
 from curecast.evaluation.splits import split_register
 from curecast.quality.advice import CONCERN
 from curecast.register import simulated
@@ -27,10 +27,10 @@ def chances(register, lab):
     for fold in split_register(register, "mix", 5):
         targets = fold.targets[fold.targets["age_days"] == AGE]
         test = fold.test.select(targets["row"].to_numpy())
-        early, line = test.as_known(fresh=True, up_to_days=EARLY), PlantLine.fit(fold.train)
+        early, line = test.as_known(fresh=True, up_to_days=EARLY), PlantLine(fold.train)
         model = curecast.fit(fold.train, prior_excludes=lab)
         forecaster = curecast.forecast(batches=early, model=model).forecaster
-        lined = line.covers(early, AGE)
+        lined = ~np.isnan(line.predict(early, ages).mean[:, 0])
         by_line = line.predict(early.select(lined), ages)
         table = {
             "passed": targets["strength_mpa"].to_numpy()[:, None] >= REQUIRED,
@@ -84,8 +84,6 @@ def public_data(folder):
         source = pd.read_csv(folder / f"{lab}.csv").drop(columns="mix", errors="ignore")
         table = chances(curecast.read(source), lab)
         calibrated.append([f"{name}, day 7, every 0.25 MPa", *gaps(table, "day 7")])
-        halfway = table[table["required"] % 5 == 2.5]
-        calibrated.append([f"{name}, day 7, from 22.5 MPa", *gaps(halfway, "day 7")])
         table = table[table["required"] % 5 == 0]
         calibrated += [[f"{name}, {stage}", *gaps(table, stage)] for stage in ("day 7", "recipe")]
         both = table.dropna()
@@ -94,17 +92,14 @@ def public_data(folder):
             catches.append([name + which, failures, caught(part, "day 7"), caught(part, "line")])
     show(
         "The chances of passing",
-        "On unseen mixes (five folds, each lab left out of the prior), every 28-day result is set "
-        "against required strengths of 20, 25, … 60 MPa. Each cell is the share that passed less "
-        "the mean `p_meets`, in points, and the number of such pairs. Chance alone moves a "
-        "band of 130 pairs by 4 points, so the finer steps are the better guide.",
+        "Each 28-day result of an unseen mix is set against 20, 25, … 60 MPa. A cell is the share "
+        "that passed less the mean `p_meets`, in points, and its pairs (130 vary by 4 points).",
         ["`p_meets`", *(f"{100 * n // BANDS} to {100 * (n + 1) // BANDS}%" for n in range(BANDS))],
         calibrated,
     )
     show(
         "Failures caught by day 7",
-        "The pairs in steps of 5 MPa, with each forecast's threshold set so that 5% of passes are "
-        "flagged too. In a close call, the line's forecast lies within 5 MPa of the requirement.",
+        "The same pairs, when 5% of passes are flagged too. Close calls are within 5 MPa.",
         ["Data", "Failures", "curecast", "Straight line from the early result"],
         catches,
     )
@@ -119,8 +114,7 @@ def simulated_falls():
         rows.append([f"{share:.0%}, {days} days before", *counts])
     show(
         "Advice after a fall in strength",
-        f"{len(SEEDS)} simulated plants lose a share of their strength some days before their "
-        "pending pours are advised on. A pour fails if its 28-day result is short of its class.",
+        f"The pending pours of {len(SEEDS)} simulated plants that have lost some strength.",
         ["Fall", "Failures accepted", "Sound pours flagged"],
         rows,
     )

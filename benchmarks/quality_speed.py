@@ -17,7 +17,7 @@ from curecast.api.report import quality_report
 from curecast.quality.standards import STANDARDS, standard_for
 from curecast.register.simulated import producer
 
-SDS, RESULTS = (2, 3.5, 6), 15_000
+SDS, RESULTS = (2, 3.5, 6), 60_000
 
 
 def timings(results):
@@ -54,8 +54,7 @@ def main(*sizes):
         print(f"| {job} | {' | '.join(column[job] for column in columns.values())} |")
     print(
         "\n### Groups that fail at the target mean\n\n"
-        f"{RESULTS:,} normal results, one a day, for a specified strength of 37 MPa. "
-        "Each cell is the target's margin in MPa, and the share of groups that fail.\n"
+        f"The target's margin over 37 MPa, and the share that fail of {RESULTS:,} daily results.\n"
     )
     print(f"| Standard | {' | '.join(f'σ = {sd}' for sd in SDS)} |\n|---|{'---|' * len(SDS)}")
     for key, kind in STANDARDS.items():
