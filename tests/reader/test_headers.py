@@ -9,7 +9,7 @@ import pytest
 import curecast
 from curecast.reader import mapping
 from curecast.reader.headers import material_named, read_header
-from curecast.reader.vocabulary import data, spellings, tokens
+from curecast.reader.vocabulary import data, tokens
 from curecast.register.schema import table_in
 
 HEADERS = {
@@ -47,7 +47,7 @@ def test_no_spelling_belongs_to_two_terms():
     terms = defaultdict(set)
     for section in ("materials", "roles", "subjects", "qualifiers", "units"):
         for term, entry in data("headers")[section].items():
-            for spelling in spellings(entry):
+            for spelling in entry.split(","):
                 terms["".join(tokens(spelling))].add(term)
     assert {spelling: found for spelling, found in terms.items() if len(found) > 1} == {}
 
@@ -116,7 +116,7 @@ def test_a_mapping_for_an_absent_header_is_said(read):
 def test_a_file_that_is_no_mapping(tmp_path):
     (tmp_path / "lab.json").write_text(json.dumps([1, 2]), "utf-8")
     with pytest.raises(curecast.InputError, match="not a mapping"):
-        mapping.load_mapping(tmp_path / "lab.json")
+        mapping.as_mapping(tmp_path / "lab.json")
 
 
 def test_every_choice_can_be_followed(csv):

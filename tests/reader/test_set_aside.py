@@ -254,3 +254,39 @@ def test_the_findings_hold_each_row_that_a_note_leaves_out(csv):
     report = curecast.check(csv(f"Batch,Date,Mix,28d\n{rows}"))
     assert "and 3 more" in report.notes[0] and "lists them all" in report.notes[0]
     assert (report.findings["check"] == "trial").sum() == 9
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "NaN"])
+def test_an_error_needs_attention_unless_a_test_still_to_come_explains_it(read, error):
+    def doubted(*cells, header="28d"):
+        rows = "".join(f"P{n},30,{cell}\n" for n, cell in enumerate(cells))
+        return np.flatnonzero(read(f"Batch,7d,{header}\n{rows}").labels("unreadable")).tolist()
+
+    assert doubted(40, 41, error) == [2]
+    assert doubted(40, error, 41, 42, error, error) == [1]
+    assert doubted(40, 41, error, header="28d average") == []
+
+
+@pytest.mark.parametrize("remark", ["Cubes lost", "28-day cubes were damaged", "Rain; all missing"])
+def test_a_remark_that_specimens_are_lost_needs_attention(read, remark):
+    rows = f"A,30,,{remark}\nB,30,41,{remark}\nC,30,,Ticket missing\nD,30,,Cubes not lost\n"
+    said = read(f"Batch,7d,28d,Remarks\n{rows}").labels("unreadable")
+    assert remark in said[0] and not said[1:].any()
+
+
+def test_an_age_with_an_unknown_word_is_judged_beside_the_other_ages():
+    def read_as(share):
+        table = MIXES.assign(**{"7 day zorb": np.multiply(STRENGTHS, share), "28 day": STRENGTHS})
+        report = curecast.check(table)
+        return report.columns["name"][2] if report.register else "asked"
+
+    assert [*map(read_as, (0.7, 0.3, 0.08))] == ["strength_7d", "asked", "property:7_day_zorb"]
+    with pytest.raises(curecast.InputError, match="the compressive strength or another test"):
+        curecast.read(MIXES.assign(**{"7 day zorb": STRENGTHS}))
+
+
+def test_a_column_filled_only_beside_results_is_no_input_in_a_long_register():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(30, 50, (5000, 2)) * [1, 0.1], columns=["28d", "Zeta"])
+    table[-20:] = np.nan
+    assert not curecast.read(table.assign(Batch=[f"P{n}" for n in table.index])).covariates

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import curecast
-from curecast.reader.numbers import to_number
+from curecast.reader.typed import to_number
 from curecast.reader.specimens import parse_specimen
 
 
@@ -180,3 +180,26 @@ def test_a_slump_class_or_range_is_unknown_and_said(read):
 def test_a_workbooks_error_cell_is_never_a_zero(xlsx):
     with pytest.raises(curecast.InputError, match="#REF!"):
         curecast.read(xlsx(Log=[["Batch", "Cement", "Slag", "28d"], ["P1", 300, "#REF!", 40]]))
+
+
+@pytest.mark.parametrize(
+    ("place", "encoding"),
+    [
+        *((place, "cp1252") for place in ("Süd", "Fundação", "Béton armé", "Größe", "Señor")),
+        *[
+            ("Плита перекрытия", "cp1251"),
+            ("一层柱", "gb18030"),
+            ("Süd", "utf-8"),
+            ("Süd", "utf-16"),
+        ],
+    ],
+)
+def test_a_file_of_one_row_keeps_its_letters(csv, place, encoding):
+    file = csv(f"Batch,Location,28d\nP1,{place},40\n", encoding)
+    assert curecast.read(file).labels("location").tolist() == [place]
+
+
+def test_a_cement_is_one_whatever_its_decimal_mark_case_and_spacing(read):
+    rows = "A;CEM I 52.5 N;40\nB;CEM I 52,5 N;41\nC;cem I 52.5N;42\nD;CEM I 42,5 N;39\n"
+    cements = read(f"Batch;Cement type;28d\n{rows}").labels("cement_type")
+    assert cements.tolist() == [*["CEM I 52.5 N"] * 3, "CEM I 42,5 N"]

@@ -13,7 +13,6 @@ from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.quality.maturity import MAX_FRESH_C, Logs, TemperatureLog
 from curecast.reader.cells import Cells, latest
-from curecast.reader.dates import read_dates
 from curecast.reader.layout import read_table
 from curecast.reader.sheets import Source
 from curecast.units import FAHRENHEIT
@@ -99,7 +98,7 @@ def _refuse(table: Any, faulty: Flags | None, column: Any, wanted: str) -> None:
 def _celsius(table: Any, column: Any, units: str | None, notes: list[str]) -> Floats:
     values, unread, _ = column.numbers(typical=20)
     if unread is not None:
-        fault = column.cells.each(lambda cell: bool(_FAULT.fullmatch(str(cell))), bool)
+        fault = column.each(lambda cell: bool(_FAULT.fullmatch(str(cell))), bool)
         _refuse(table, unread & ~fault, column, "a temperature")
         values = np.where(fault, np.inf, values)
     header = re.sub(rf"({_SENSOR}) [cf]$", "", column.header.lower())  # A letter, not a unit.
@@ -124,17 +123,17 @@ def _times(table: Any, of: dict[str, list[Any]], clock: Any) -> tuple[Floats, bo
             _refuse(table, numbers.unread, column, "a time since casting")
             counted.append(numbers.values * _DAYS_IN[_word(_ROLES["elapsed"], column.header)[0]])
     if counted:
-        spans = [np.fmin.reduce([*map(_span, _days(column.dates()))]) for column in of["date"]]
+        spans = [np.fmin.reduce([*map(_span, _days(column.dates))]) for column in of["date"]]
         if max(*map(_span, counted), *spans, 0) > _span(counted[0]) + 1:
             header = of["elapsed"][0].header
             raise InputError(f"The log's '{header}' is not the time since casting. {_EXAMPLE}")
         return counted[0], False
     if not of["date"] and (clock.numbers().values < FIRST_SERIAL_DATE).any():
         raise InputError(f"Is the log's '{clock.header}' in hours or in days? Say so there.")
-    dates = clock.dates()
+    dates = clock.dates
     if of["date"] and (hours := of["time"] + of["elapsed"]):
         typed = np.where(hours[0].filled, _named(clock) + " " + hours[0].text(), "")
-        dates = read_dates(Cells(typed))
+        dates = Cells(typed).dates
     _refuse(table, dates.unread, clock, "a date and time")
     # Readings a day apart in one order are a month apart in the other.
     faults = [(np.isnan(days).sum(), _span(days)) for days in _days(dates)]

@@ -1,13 +1,11 @@
-"""One value of each field for each batch, and from those a Register."""
-
-from __future__ import annotations
+"""Which rows are one batch, one value of each field for it, and from those a Register."""
 
 import numpy as np
+import pandas as pd
 
-from curecast.arrays import Ints
-from curecast.reader.batching import RowGroups, first_known
-from curecast.reader.checks import very_high
-from curecast.reader.headers import RESULTS
+from curecast.arrays import Flags, Floats, Ints
+from curecast.reader.cells import latest
+from curecast.reader.headers import RESULTS, ROLES
 from curecast.reader.records import (
     OTHER_TEXT,
     Fields,
@@ -16,108 +14,97 @@ from curecast.reader.records import (
     first_rows,
     groups_of,
     known,
-    means,
+    turn_within,
 )
-from curecast.reader.table import Flagged, Log, listed, short
+from curecast.reader.table import Log, listed, short
+from curecast.reader.typed import as_text
 from curecast.register import columns as own
+from curecast.register.recipes import SAME_MIX_KG, SAME_MIX_SHARE
 from curecast.register.register import Register
 
 _MAX_PROPERTY_AGES = _MAX_SLIPS_TOLD = 12
 _SLIP = "batch {name} has {strength:mpa} at {age:g} days. Check its decimal point."
-_SURELY_SET_MPA, _SURELY_SET_DAYS = 5, 7
+_SURELY_SET_MPA, _SURELY_SET_DAYS, _MAX_USUAL_MPA = 5, 7, 200
+_ESSENTIAL = ("cement", "water", "fine", "coarse")
+_CLASH = "is a {noun} with {what} {here} here and {there} in row {row}. Correct or rename one."
+_TELLS_APART = (*own.IDENTITY[1:], *own.CONDITIONS, "supplier", "client", "site", OTHER_TEXT)
 
 
-def collapse(records: Records, batch: Ints, names: np.ndarray, log: Log) -> Fields:
-    """Each batch's first label and recipe, its mean measurement, and the last to test it."""
-    fields, kinds, heads = {"batch": names}, dict(records.kinds), first_rows(batch)
-    for name, values in records.fields.items():
-        if name in ("batch", "specimen_id", OTHER_TEXT):
+def collapse(records: Records, groups: Ints) -> Fields:
+    """Each group's first label and recipe, its mean measurement, and the last to test it."""
+    found, heads, slot = {}, first_rows(groups), records.slot
+    for name in sorted(records.fields.keys() - {"batch", "specimen_id", OTHER_TEXT}):
+        values, kind = records.fields[name], records.kinds.get(name)
+        found[name] = values[heads]
+        if len(heads) == len(groups) or (found[name][groups] == values).all():
             continue
-        fields[name] = values[heads]
-        if len(heads) == len(batch) or (fields[name][batch] == values).all():
-            continue
-        fields[name], rows = values[first_known(values, batch)], np.flatnonzero(known(values))
+        found[name], rows = values[first_rows(groups, known(values))], np.flatnonzero(known(values))
         if name in own.TESTING_FACTORS:
-            rows = rows[np.argsort(records.slot[rows], kind="stable")]
-            fields[name][batch[rows]] = values[rows]
-        measured = values.dtype == float and name not in records.materials
-        if not measured or (fields[name][batch] == values)[rows].all():
+            rows = rows[np.argsort(slot[rows], kind="stable")]
+            found[name][groups[rows]] = values[rows]
+        if values.dtype != float or kind in ROLES or (found[name][groups] == values)[rows].all():
             continue
-        ages = np.unique(records.slot[rows])
-        if kinds.get(name) == "property" and 1 < len(ages) <= _MAX_PROPERTY_AGES and ages[-1] > 0:
-            del fields[name]  # A property that is tested at several ages gets a column for each.
-            for age in ages:
-                at_age = rows[records.slot[rows] == age]
-                fields[f"{name}_{age:g}d"] = means(batch[at_age], values[at_age], len(names))
-            continue
-        fields[name] = means(batch[rows], values[rows], len(names))
-        if kinds.get(name) == "covariate" and len(ages) > 1:
-            kinds[name] = "property"
-            log.note("{name} changes between a batch's tests, so it is not an input.", name=name)
-    return Fields(fields, dict(records.materials), kinds)
+        found[name], ages = _means(groups[rows], values[rows], len(heads)), np.unique(slot[rows])
+        if kind == "property" and 1 < len(ages) <= _MAX_PROPERTY_AGES and ages[-1] > 0:
+            del found[name]  # A property that is tested at several ages gets a column for each.
+            for age, at in ((age, rows[slot[rows] == age]) for age in ages):
+                found[f"{name}_{age:g}d"] = _means(groups[at], values[at], len(heads))
+        elif kind == "covariate" and len(ages) > 1:
+            records.kinds[name] = "property"
+            records.log.note("{it} changes between a batch's tests, so it is no input.", it=name)
+    return found
 
 
-def to_register(records: Records, grouping: RowGroups, batches: Fields, log: Log) -> Register:
+def to_register(records: Records, batches: Fields, log: Log) -> Register:
     """Put the batches' columns in order, and the specimens beside their batches."""
-    lines, fields = records.specimens.row, batches.fields
-    kept = np.flatnonzero(~grouping.copies[lines])
-    kept = kept[np.lexsort((lines[kept], grouping.batch[lines[kept]]))]
-    specimens = Specimens._make(values[kept] for values in records.specimens)
-    lines, specimens = specimens.row, specimens._replace(row=grouping.batch[specimens.row])
+    kept = np.flatnonzero(~records.copies[lines := records.specimens.row])
+    kept = kept[np.lexsort((lines[kept], records.batch[lines[kept]]))]
+    specimens, lines = Specimens._make(values[kept] for values in records.specimens), lines[kept]
+    specimens = specimens._replace(row=records.batch[lines])
     results = [column for table in records.tables for column in table.of(*RESULTS)]
-    if not any(column.says("exact") for column in results):
+    if (specimens.strength_mpa == 0).any() and not any(column.says("exact") for column in results):
         _void_zeros(records, batches, specimens, lines, log)
-    slips = np.flatnonzero(very_high(specimens.strength_mpa) & ~specimens.void)
-    for slip in slips[:_MAX_SLIPS_TOLD]:
-        batch, age, strength = (values[slip] for values in specimens[:3])
-        name, place = short(fields["batch"][batch]), records.where(lines[slip])
+    for at in np.flatnonzero(very_high(specimens.strength_mpa) & ~specimens.void)[:_MAX_SLIPS_TOLD]:
+        batch, age, strength = (values[at] for values in specimens[:3])
+        name, place = short(batches["batch"][batch]), records.where(lines[at])
         log.note(_SLIP, kind="slip", place=place, name=name, strength=strength, age=age)
-    _complete_recipes(batches, log)
+    _complete_recipes(records, batches, log)
     _judge_on_usual_specimen(batches, specimens)
-    if "cast_date" in fields:
-        fields["cast_date"] = fields["cast_date"].astype("datetime64[ns]")
-    names = [name for name in own.MATERIALS if name in batches.materials]
-    names += sorted(batches.materials.keys() - own.MATERIALS.keys())
-    covariates = tuple(sorted(batches.named("covariate")))
-    order = (*own.IDENTITY, *names, *own.CONDITIONS, *covariates, *own.MEASUREMENTS)
-    crushed = {name: values for name, values in specimens._asdict().items() if name != "formula"}
+    if "cast_date" in batches:
+        batches["cast_date"] = batches["cast_date"].astype("datetime64[ns]")
+    roles, covariates = records.materials, tuple(sorted(records.named("covariate")))
+    materials = {name: roles[name] for name in (*own.MATERIALS, *sorted(roles)) if name in roles}
+    order = (*own.IDENTITY, *materials, *own.CONDITIONS, *covariates, *own.MEASUREMENTS)
+    batches = {name: batches[name] for name in (*order, *sorted(batches)) if name in batches}
+    crushed = dict(zip(Specimens._fields[:-1], specimens, strict=False))
     if "specimen_id" in records.fields:
         alone = np.bincount(lines, minlength=1)[lines] == 1
         crushed["specimen_id"] = np.where(alone, records.fields["specimen_id"][lines], "")
     us = any(c.unit in ("psi", "ksi", "lb", "kip") or "psi" in c.units for c in results)
-    return Register(
-        {name: fields[name] for name in (*order, *sorted(fields)) if name in fields},
-        crushed,
-        {name: batches.materials[name] for name in names},
-        covariates,
-        log.brief(),
-        dict(log.settled),
-        tuple(sorted(batches.named("factor"))),
-        "us" if us else "si",
-    )
+    how = log.settled, tuple(sorted(records.named("factor"))), "us" if us else "si"
+    return Register(batches, crushed, materials, covariates, log.brief(), *how)
 
 
-def _complete_recipes(batches: Fields, log: Log) -> None:
+def very_high(strengths: Floats) -> Flags:
+    """A misplaced decimal point gives a strength several times any other."""
+    high = strengths > _MAX_USUAL_MPA
+    return high & (strengths > 2 * np.median(strengths)) if high.any() else high
+
+
+def _complete_recipes(records: Records, batches: Fields, log: Log) -> None:
     """In a batch that has a recipe, a blank is none of that material: but for cement, water and
     aggregate, which are unknown unless another material has their role."""
-    fields, materials = batches.fields, batches.materials
-    added = fields.pop("added_water", None)
-    if added is not None and "water" in fields:
-        fields["water"] = fields["water"] + np.nan_to_num(added)
-    elif added is not None:
-        fields["added_water_l_m3"] = np.nan_to_num(added)
-        batches.kinds["added_water_l_m3"] = "covariate"
-    amounts = np.array([fields[name] for name in materials])
-    blank = np.isnan(amounts)
-    if not blank.any():
-        return
-    roles = np.array(list(materials.values()))
-    filled = []
-    for name, role, missing in zip(materials, roles, blank, strict=True):
-        essential = role in ("cement", "water", "fine", "coarse")
-        none = missing & ((amounts[roles == role] > 0) if essential else ~blank).any(axis=0)
-        if none.any():
-            fields[name] = np.where(none, 0.0, fields[name])
+    if "added_water" in batches and "water" in batches:
+        batches["water"] = batches["water"] + np.nan_to_num(batches.pop("added_water"))
+    elif "added_water" in batches:
+        batches["added_water_l_m3"] = np.nan_to_num(batches.pop("added_water"))
+        records.kinds["added_water_l_m3"] = "covariate"
+    roles, filled = np.array([*records.materials.values()]), []
+    blank = np.isnan(amounts := np.array([batches[name] for name in records.materials]))
+    for name, role, missing in zip(records.materials, roles, blank, strict=True):
+        others = amounts[roles == role] > 0 if role in _ESSENTIAL else ~blank
+        if (none := missing & others.any(axis=0)).any():
+            batches[name] = np.where(none, 0.0, batches[name])
             filled.append(name)
     if filled:
         log.note("Took a blank as none for {names}.", names=listed(filled))
@@ -129,38 +116,194 @@ def _void_zeros(
     """A zero is no strength once the concrete has surely set. If it was typed, somebody meant
     something by it, and the batch needs attention."""
     batch, age, strength, _, _, void, formula = specimens
-    if not (zeros := (strength == 0) & ~void).any():
-        return
-    count = len(batches.fields["batch"])
     hard = np.where(np.bincount(batch, strength) == 0, _SURELY_SET_DAYS, np.inf)
     np.minimum.at(hard, batch[strength > _SURELY_SET_MPA], age[strength > _SURELY_SET_MPA])
-    zeros &= (age >= hard[batch]) | (formula & (age >= 3))
-    void |= zeros
-    places = map(records.where, np.unique(lines[zeros]))
-    log.findings += [Flagged("zero strength", at, "", "taken as not tested") for at in places]
+    void |= (zeros := (strength == 0) & ~void & ((age >= hard[batch]) | (formula & (age >= 3))))
+    for line in np.unique(lines[zeros]):
+        log.findings.append(("zero strength", records.where(line), "", "taken as not tested"))
     for at in np.flatnonzero(zeros & ~formula):
-        said = batches.fields.setdefault("unreadable", np.full(count, "", dtype=object))
+        said = batches.setdefault("unreadable", np.full(len(batches["batch"]), "", dtype=object))
         said[batch[at]] = said[batch[at]] or f"a strength in row {records.number(lines[at])} is 0"
     if zeros.any():
-        log.note("Strengths of 0 that are taken as not tested: {count:,}.", count=zeros.sum())
+        log.note(f"Strengths of 0 that are taken as not tested: {zeros.sum():,}.")
 
 
 def _judge_on_usual_specimen(batches: Fields, specimens: Specimens) -> None:
-    """A batch's specimen is the one that it declares, or else its commonest tank-cured one,
-    a core only if it has no other.
+    """A batch's specimen is the one that it declares, or else its commonest tank-cured one, a core
+    only if it has no other. A batch with none yet takes the register's, if that has one kind."""
+    batch, age, _, shapes, curing, *_ = specimens
+    if len(rows := np.flatnonzero((shapes != "") & (curing != "site"))):
+        groups = groups_of(batch[rows], shapes[rows])
+        cored = np.char.startswith(shapes[rows[first_rows(groups)]].astype(str), "core")
+        rows = rows[np.lexsort((age[rows], np.bincount(groups)[groups], ~cored[groups]))]
+        usual = np.full(len(batches["batch"]), shapes[0] * (len(set(shapes)) == 1), object)
+        usual[batch[rows]] = shapes[rows]
+        declared = batches.get("specimen", usual)
+        batches["specimen"] = np.where(known(declared), declared, usual)
 
-    A batch with none yet takes the register's, if that has only one kind.
-    """
-    rows = np.flatnonzero((specimens.specimen != "") & (specimens.curing != "site"))
-    if not len(rows):
-        return
-    groups = groups_of(specimens.row[rows], specimens.specimen[rows])
-    counts = np.bincount(groups)[groups]
-    cored = np.char.startswith(specimens.specimen[rows[first_rows(groups)]].astype(str), "core")
-    rows = rows[np.lexsort((specimens.age_days[rows], counts, ~cored[groups], specimens.row[rows]))]
-    rows = rows[np.diff(specimens.row[rows], append=-1) != 0]
-    only = specimens.specimen[0] * bool((specimens.specimen == specimens.specimen[0]).all())
-    usual = np.full(len(batches.fields["batch"]), only, dtype=object)
-    usual[specimens.row[rows]] = specimens.specimen[rows]
-    declared = batches.fields.get("specimen", usual)
-    batches.fields["specimen"] = np.where(declared != "", declared, usual)
+
+def group_rows(records: Records) -> np.ndarray:
+    """Give each row its batch: by name where it has one, otherwise by recipe and date or by turn.
+    Returns the batches' names."""
+    names, records.copies = records.labels("batch"), np.zeros(len(records), bool)
+    if (unnamed := names == "").any():
+        records.batch = _by_casting(records, unnamed)
+        heads = first_rows(records.batch)
+        if unnamed.all():
+            return _numbered(_made_up_names(records, heads))
+        for row in np.flatnonzero(unnamed):
+            sheet = f"{records.locate(row)[0].sheet.name} " if records.tables[1:] else ""
+            names[row] = f"{sheet}row {records.number(heads[records.batch[row]])}"
+        records.log.note("Batches with no name go by their row: {at}.", at=listed(names[unnamed]))
+    records.batch = groups_of(names)
+    if records.batch.max() + 1 < len(records):
+        _part_reused(records, names)
+        if (clashes := other_recipes(records, records.batch, "batch")).any():
+            records.spoilt |= (clashes := clashes | clashes[records.opener])
+            records.batch = groups_of(records.batch, np.where(clashes, _castings(records), -1))
+        _find_pasted(records, records.batch, ~unnamed)
+    return _numbered(names[first_rows(records.batch)])
+
+
+def other_recipes(records: Records, groups: Ints, noun: str) -> Flags:
+    """The rows whose recipe is not that of their group's first. Each is logged."""
+    found, heads = np.zeros(len(records), bool), first_rows(groups)[groups]
+    for name in (*records.materials, *["mix_code"] * (noun == "batch")):
+        if (values := records.fields.get(name)) is None or (values[heads] == values).all():
+            continue
+        source = first_rows(groups, known(values))[groups]
+        differs = known(values) & (values != values[source])
+        if name != "mix_code":
+            differs = abs(values - values[source]) > np.fmax(SAME_MIX_KG, SAME_MIX_SHARE * values)
+        for row in np.flatnonzero(differs & ~found)[:1000]:
+            table, place = records.locate(row)
+            here, there = (short(as_text(values[at])) for at in (row, source[row]))
+            said = {"what": name, "here": here, "there": there, "row": records.number(source[row])}
+            column = table.of("batch", "mix_code", "material", "binder")[0]
+            column.set_aside(np.arange(len(table)) == place, _CLASH, noun=noun, **said)
+        found |= differs
+    return found
+
+
+def contents(owner: Ints, count: int, *specimens: np.ndarray) -> np.ndarray:
+    """For each of `count` owners, a number that two share only if they own equal specimens."""
+    sums = np.zeros(count, np.uint64)
+    np.add.at(sums, owner, pd.util.hash_array(groups_of(*specimens) + 1))
+    return sums
+
+
+def _part_reused(records: Records, names: np.ndarray) -> None:
+    """A name that is used again on another day, or at another plant, is another batch."""
+    for field, how in (("cast_date", "on several cast dates"), ("source", "at several plants")):
+        if (values := records.fields.get(field)) is None:
+            continue
+        batch = records.batch
+        values = _carried(values.astype("M8[D]") if field == "cast_date" else values, batch)
+        again = np.flatnonzero(known(values) & (values != values[first_rows(batch)][batch]))
+        if len(again):
+            typed, records.batch = records.labels("batch"), groups_of(batch, values)
+            for row in np.intersect1d(again, first_rows(records.batch)):
+                records.log.findings.append(
+                    ("name used again", records.where(row), typed[row], how)
+                )
+            text = f"Used {how}, so taken as separate batches: {{names}}."
+            records.log.note(text, names=listed(typed[again]))
+            names[again] = [f"{names[row]} ({values[row]})" for row in again]
+
+
+def _carried(values: np.ndarray, groups: Ints) -> np.ndarray:
+    """`values`, with a blank taking its group's value from above or, failing that, below."""
+    if not known(values).all():
+        values, order = values.copy(), np.argsort(groups, kind="stable")
+        for rows in (order, order[::-1]):
+            opens = np.diff(groups[rows], prepend=-1) != 0
+            values[rows] = values[rows][latest(known(values[rows]) | opens)]
+    return values
+
+
+def _castings(records: Records) -> Ints:
+    """Number the distinct combinations of recipe, date and the other things known at casting."""
+    fields, opener = records.fields, records.opener
+    keys = [fields[name] for name in (*_TELLS_APART, *records.named("covariate")) if name in fields]
+    keys += [np.nan_to_num(fields[name]) + 0.0 for name in records.materials]
+    return groups_of(np.zeros(len(records)), *(values[opener] for values in keys))
+
+
+def _by_casting(records: Records, unnamed: Flags) -> Ints:
+    """Rows with one recipe and date are one batch, but for a further whole set of specimens.
+    Without a date, the nth result at each age belongs to the recipe's nth batch."""
+    fields, opener, slot = records.fields, records.opener, records.slot
+    if not len((specimens := records.specimens).row) and np.isnan(slot).all():
+        return groups_of(opener)
+    castings, (kind, youth) = _castings(records), np.zeros((2, len(records)))
+    undated = ~known(fields.get("cast_date", slot * np.nan))[opener]
+    for name in (name for name in own.FRESH_TESTS if name in fields):
+        castings = groups_of(castings, np.where(undated, _carried(fields[name], castings), 0))
+    labels, opens = fields.get("specimen_id", youth * 0), undated & unnamed & records.opens
+    measured = [fields[n] for n in ("hardened_density", *records.named("property")) if n in fields]
+    held = contents(owner := opener[specimens.row], len(records), *specimens[1:])
+    same = groups_of(castings, slot, labels, opens, held, *measured)
+    copies = _copies(records, same, opens & (len(specimens.row) > 0))[opener]
+    records.copies = copies | _find_pasted(records, castings, ~undated & unnamed)
+    # A row with every age, or with none, is a batch by itself; so are rows that span several ages.
+    by_turn = opens & (np.bincount(opener, slot != slot[opener], len(slot)) == 0)
+    kind[specimens.row] = groups_of(specimens.specimen, specimens.curing == "site")
+    turn = turn_within(groups_of(castings, slot, labels, kind, by_turn & ~copies))
+    turn = np.where(by_turn, turn, np.where(undated, -1 - opener, 0))
+    # A set has two or more specimens of one age. Sets that start at different ages are one.
+    again = (turn_within(groups_of(owner, specimens.age_days)) > 0) | _averaged(records)
+    np.maximum.at(youth, owner[again], 1 / specimens.age_days[again])
+    whole = (youth > 0) & ~undated & ~records.copies
+    turn = np.where(whole, turn_within(groups_of(castings, youth, kind, whole)), turn)[opener]
+    return groups_of(castings, np.where(copies, turn[first_rows(same)[same][opener]], turn))
+
+
+def _averaged(records: Records) -> bool:
+    """Whether each result is already the mean of a set."""
+    return all(column.says("average") for table in records.tables for column in table.of(*RESULTS))
+
+
+def _find_pasted(records: Records, groups: Ints, among: Flags) -> Flags:
+    """Equal specimens are all kept, but a row of three or more that comes twice was pasted."""
+    counts = np.bincount(records.specimens.row, minlength=len(records))
+    if (full := among & (counts >= (1 if _averaged(records) else 3))).any():
+        same = groups_of(
+            groups, contents(records.specimens.row, len(records), *records.specimens[1:])
+        )
+        records.copies |= _copies(records, same, full)
+    return records.copies
+
+
+def _copies(records: Records, same: Ints, among: Flags) -> Flags:
+    """The rows `among` these that are the `same` as an earlier one. Each is logged."""
+    originals = first_rows(same)[same]
+    for row in np.flatnonzero(copies := among & (originals != np.arange(len(same)))):
+        detail = f"the same as row {records.number(originals[row])}; counted once"
+        records.log.findings.append(("duplicate row", records.where(row), "", detail))
+    if copies.any():
+        records.log.note(f"Rows that repeat an earlier one, and count once: {copies.sum():,}.")
+    return copies
+
+
+def _made_up_names(records: Records, heads: Ints) -> np.ndarray:
+    """The mix code (or class) and cast date, as far as they are known; otherwise 1, 2, 3."""
+    names = records.labels("mix_code")[heads]
+    if (dates := records.fields.get("cast_date")) is not None:
+        names = np.where(names == "", records.labels("strength_class")[heads], names)
+        names = names + " " + dates[heads].astype("M8[D]").astype(str).astype(object)
+    spelt = (name.removesuffix(" NaT").strip() or str(n) for n, name in enumerate(names, 1))
+    return np.fromiter(spelt, object)
+
+
+def _numbered(names: np.ndarray) -> np.ndarray:
+    """`names`, with (2), (3) after those that come again."""
+    while (same := groups_of(names)).max() + 1 < len(names):
+        pairs = zip(names, turn_within(same), strict=True)
+        names = np.array([f"{name} ({n + 1})" if n else name for name, n in pairs], dtype=object)
+    return names
+
+
+def _means(groups: Ints, values: Floats, count: int) -> Floats:
+    """The mean in each of `count` groups; NaN in an empty one."""
+    sizes = np.bincount(groups, minlength=count)
+    return np.bincount(groups, values, count) / np.where(sizes, sizes, np.nan)

@@ -1,201 +1,221 @@
-"""A table's dates: whether the day or the month is first, and the slips that other cells settle."""
-
-from __future__ import annotations
+"""A table's dates and ages: whether the day or the month is first, the slips that other cells
+settle, and the age of each result."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from functools import lru_cache
 
 import numpy as np
 
-from curecast.arrays import Flags, Floats, Ints
-from curecast.reader.cells import latest
-from curecast.reader.dates import DAY, ORDERS
-from curecast.reader.headers import DATES
-from curecast.reader.table import SheetColumn, Table
+from curecast.arrays import Flags, Floats
+from curecast.reader.cells import DAY, ORDERS, latest
+from curecast.reader.headers import DATES, RESULTS
+from curecast.reader.records import Records
+from curecast.reader.table import Column, Table
+from curecast.reader.typed import dated
+from curecast.reader.values import measure
+from curecast.register.columns import SPECIFIED_AGE_DAYS
 
-_SCHEDULE = (3, 7, 14, 28, 56, 90, 91, 180, 365)
-_CONVINCING = 0.8
+_SCHEDULE = np.array([3, 7, 14, 28, 56, 90, 91, 180, 365])
 _NEAR_DAYS, _USUAL_DAYS, _FAR_DAYS = 20, 62, 1500
 # Each reading of a date has a cost, and the cheapest stands. A test at an odd age costs 1.
 _ROUGHLY, _OUT_OF_SEQUENCE, _UNREAD = 0.3, 0.5, 0.85
 _SWAP, _YEAR, _MONTH, _FROM_AGE = 0.35, 0.4, 0.6, 1.4
 _DAY_AND_MONTH = re.compile(r"(\d\d?)(?:\W+(\d\d?)(?:\W*\d*)?)?\W*")
-_EPOCH = np.datetime64("1970-01-01", "s")
+_EPOCH = date(1970, 1, 1)
+
+Typed = tuple[int, ...]
+"""A date's year, month and day as typed, with 0 for what is illegible."""
+_ONE_AGE = 1.15
+"""Columns of specimens of one age differ by less than this factor."""
+_OFF_SCHEDULE = 2
+"""A date that puts a test more than this factor from its header's age is a slip."""
 
 
 def proven_order(tables: Iterable[Table]) -> str:
     """The order, "dmy" or "mdy", that most dates have which can be read only one way; or ""."""
     columns = [column for table in tables for column in table.of(*DATES)]
-    dmy, mdy = (sum(column.dates().proves(order).sum() for column in columns) for order in ORDERS)
+    dmy, mdy = (sum(column.dates.proves(order).sum() for column in columns) for order in ORDERS)
     return "dmy" if dmy > mdy else "mdy" if mdy > dmy else ""
 
 
-def settle_dates(table: Table, elsewhere: str) -> dict[SheetColumn, np.ndarray]:
-    """The dates in each column of dates, NaT where there is none. `elsewhere` is the order that
-    the workbook's other sheets prove."""
-    columns, dates = table.of(*DATES), {}
+def settle_dates(table: Table, elsewhere: str) -> None:
+    """Give each column of dates its `values`. `elsewhere` is the order that other sheets prove."""
+    if not (columns := table.of(*DATES)):
+        return
     stated = next(filter(None, map(_stated_order, columns)), "")
     order = stated or proven_order([table]) or _order_by_ages(table) or elsewhere
+    clear = not table.verbatim
     for column in columns:
-        read, own = column.dates(), _stated_order(column) or order
-        first, second = (read.mdy, read.dmy) if own == "mdy" else (read.dmy, read.mdy)
-        dates[column] = np.where(np.isnat(first), second, first)
-        torn = read.proves("dmy").any() and read.proves("mdy").any()
-        if not own and column.kind != "age_date" and (read.ambiguous.any() or torn):
-            row = int((read.ambiguous if read.ambiguous.any() else read.proves("mdy")).argmax())
-            text = "could have the day or the month first, and the other dates do not tell."
-            remedy = "Add {option} for day first, or [mdy] for month first."
-            option = column.option(f"{column.kind}[dmy]")
-            table.refuse(column, text, row, remedy=remedy, option=option)
-            return dates | {column: column.dates().dmy for column in columns}
-        if own and column.kind != "age_date" and read.ambiguous.any():
-            table.settle(column, own)
+        read = column.dates
+        column.values = read.in_order(own := _stated_order(column) or order)
+        doubtful = read.ambiguous | (read.proves("mdy") & read.proves("dmy").any())
+        if column.kind == "age_date" or not doubtful.any():
+            continue
+        if own:
             column.unit = own
-    if (cast := table.first("cast_date")) and cast.filled.any() and not table.verbatim:
-        dates |= _mended(table, cast, dates, order)
-    for column, values in dates.items():
-        unread = column.dates().unread & np.isnat(values)
-        table.set_aside(column, unread, "is not a date. Write it like 2026-03-31.")
-    return dates
+            column.settle(own)
+        elif clear or table.verbatim:
+            clear = False
+            text = "'{value}' could have the day or the month first, and no other date tells."
+            remedy = "Add {option} for day first, or [mdy] for month first."
+            row, option = int(doubtful.argmax()), column.option(f"{column.kind}[dmy]")
+            column.refuse(text, row, value=column.shown(row), remedy=remedy, option=option)
+    if (cast := table.first("cast_date")) and clear:
+        _mend(cast, table.of("test_date", "age_date"), order)
+    for column in columns:
+        unread = column.dates.unread & np.isnat(column.values)
+        column.set_aside(unread, "is not a date. Write it like 2026-03-31.")
 
 
-def _stated_order(column: SheetColumn) -> str:
+def _stated_order(column: Column) -> str:
     letters = "".join(filter(str.isalpha, column.header.lower()))
     month_first = "mmdd" in letters and "ymm" not in letters
-    spelt = "dmy" if "ddmm" in letters else "mdy" * month_first
-    return column.meaning.unit_among(ORDERS) or spelt
+    return column.unit_among(ORDERS) or ("dmy" if "ddmm" in letters else "mdy" * month_first)
 
 
 def _order_by_ages(table: Table) -> str:
-    cast, tests = table.first("cast_date"), table.of("test_date", "age_date")
-    if not (cast and tests and any(column.dates().ambiguous.any() for column in (cast, *tests))):
+    cast, tests, fitting = table.first("cast_date"), table.of("test_date", "age_date"), []
+    if not (cast and tests and any(column.dates.ambiguous.any() for column in (cast, *tests))):
         return ""
-    fitting = []
     for order in ORDERS:
-        start = _days(cast.dates().in_order(order))[latest(cast.filled)]
-        ages = [(_days(test.dates().in_order(order)) - start, _due(table, test)) for test in tests]
-        fits = np.concatenate([_misfit(age, due)[~np.isnan(age)] == 0 for age, due in ages])
-        fitting += [order] if fits.any() and fits.mean() >= _CONVINCING else []
-    if len(fitting) != 1:
-        return ""
-    unit = "day" if fitting == ["dmy"] else "month"
-    table.log.note("Read dates with the {unit} first, since that gives the test ages.", unit=unit)
-    return fitting[0]
+        start = _days(cast.dates.in_order(order))[latest(cast.filled)]
+        ages = np.array([_days(test.dates.in_order(order)) - start for test in tests])
+        fits = _misfit(ages, np.array([*map(_due, tests)]))[~np.isnan(ages)] == 0
+        fitting += [order] if fits.any() and fits.mean() >= 0.8 else []
+    if len(fitting) == 1:
+        first = "day" if fitting == ["dmy"] else "month"
+        table.log.note(f"Read dates with the {first} first, since that gives the test ages.")
+    return fitting[0] if len(fitting) == 1 else ""
 
 
-def _due(table: Table, test: SheetColumn) -> Floats:
+def _due(test: Column) -> Floats:
     """The age that each row's test should have; NaN if none is stated, or only an unlikely one."""
-    ages = [column for column in table.of("age_days") if column.units in ((), ("days",))]
-    if test.meaning.age or not ages:
-        return np.full(len(table), test.meaning.age or np.nan)
+    ages = [column for column in test.table.of("age_days") if column.units in ((), ("days",))]
+    if test.age or not ages:
+        return np.full(len(test.raw), test.age or np.nan)
     stated = min(ages, key=lambda column: abs(column.place - test.place)).numbers().values
     return np.where(((stated >= 1) & (stated < 29)) | np.isin(stated, _SCHEDULE), stated, np.nan)
 
 
-def _misfit(ages: Floats, due: Floats) -> Floats:
+def _misfit(ages: Floats, due: Floats | float) -> Floats:
     """0 for an age that is as due, or on the usual schedule; a little if nearly so; otherwise 1."""
-    usual = np.array(_SCHEDULE)
-    nearest = usual[np.searchsorted((usual[1:] + usual[:-1]) / 2, ages)]
-    wanted = np.where(np.isnan(due), nearest, due)
-    off = np.abs(ages - wanted)
+    nearest = _SCHEDULE[np.searchsorted((_SCHEDULE[1:] + _SCHEDULE[:-1]) / 2, ages)]
+    off = np.abs(ages - (wanted := np.where(np.isnan(due), nearest, due)))
     return np.where(off == 0, 0, np.where(off <= np.minimum(1 + wanted / 10, 5), _ROUGHLY, 1.0))
 
 
-def _mended(
-    table: Table, cast: SheetColumn, dates: dict[SheetColumn, np.ndarray], order: str
-) -> dict[SheetColumn, np.ndarray]:
-    """The likeliest reading of every date, by its row's ages and by the cast dates round it.
+def _mend(cast: Column, tests: list[Column], order: str) -> None:
+    """Read each doubtful date in the way that best fits its row's ages and the castings round it.
 
     A run of rows with one cast date is decided as one, and each of its tests then follows it.
     """
-    tests = [column for column in dates if column is not cast]
-    given = cast.dates().unread | ~np.isnat(dates[cast])
-    codes = cast.cells.coded[0][latest(given)]
-    opens = np.diff(codes, prepend=-2) != 0
+    table, due = cast.table, {test: _due(test) for test in tests}
+    days, mixed, swapped = _unswapped([cast, *tests], order)
+    given = cast.dates.unread | ~np.isnat(cast.values)
+    opens = np.diff(cast.coded[0][latest(given)], prepend=-2) != 0
     run, heads = np.cumsum(opens) - 1, np.flatnonzero(opens)
-    mixed, swapped = _swapping(dates, order)
-    typed = {column: _days(values) for column, values in dates.items()}
-    if swapped:
-        flipped = {c: np.where(c.dates().stored, _swap(days), np.nan) for c, days in typed.items()}
-        typed = {c: np.where(np.isnan(flipped[c]), days, flipped[c]) for c, days in typed.items()}
-    due = {test: _due(table, test) for test in tests}
+    starts, unread, ends = days[cast][heads], cast.dates.unread[heads], [*heads[1:], len(table)]
+    sure = np.isnan(_swap(starts)) | (not mixed)
+    low, high, ordered = _neighbours(starts, sure | (swapped and sure.sum() < 12), loose=mixed)
+    astray = unread | (ordered & (np.maximum(low - starts, starts - high) > _NEAR_DAYS))
+    fresh = {test: test.filled & (opens | test.changes) for test in tests}
 
-    def test_readings(test: SheetColumn, rows: Ints, start: Floats) -> tuple[Floats, Floats]:
-        days, ages = typed[test][rows], typed[test][rows] - start
-        base = _legible(test, rows, days, order)
-        this_year = _moved(base, start, "Y")
-        year = np.where(this_year < start, _moved(base, start + 366, "Y"), this_year)
-        options = np.array([days, _swap(days), year, _moved(days, days + 31, "M")])
-        stated, impossible = ~np.isnan(due[test][rows]), ~(ages > 0)
-        may_swap = (mixed & (ages > _USUAL_DAYS)) | stated | impossible
-        allowed = [ages != np.inf, may_swap, impossible | (ages > 366), impossible]
-        misfit = _misfit(options - start, due[test][rows])
-        costs = np.where(allowed, misfit + np.array([0, _SWAP, _YEAR, _MONTH])[:, None], np.inf)
-        return options[costs.argmin(axis=0), np.arange(len(rows))], costs.min(axis=0)
+    def typed(column: Column, row: int) -> Typed:
+        if not np.isnan(days[column][row]):
+            return (_EPOCH + timedelta(days[column][row])).timetuple()[:3]
+        found = column.dates.unread[row] and _DAY_AND_MONTH.fullmatch(column.shown(row))
+        day, month = map(int, found.groups("0")) if found else (0, 0)
+        return (0, day, month) if month and order == "mdy" else (0, month, day)
 
-    days = typed[cast][heads]
-    sure = np.isnan(_swap(days)) | (not mixed)
-    low, high, ordered = _neighbours(days, sure | (swapped and sure.sum() < 12), loose=mixed)
-    near, base = (low + high) / 2, _legible(cast, heads, days, order)
-    fresh = {test: np.flatnonzero(test.filled & (opens | test.cells.changes)) for test in tests}
-    implied = np.full(len(heads), np.nan)
-    for test, rows in fresh.items():
-        rows = rows[~np.isnan(typed[test][rows] - due[test][rows])][::-1]
-        implied[run[rows]] = typed[test][rows] - due[test][rows]
-    options = np.array([days, _swap(days), *(_moved(base, near, step) for step in "YM"), implied])
-    unread = cast.dates().unread[heads]
-    away = np.maximum(low - options, options - high)
-    costs = np.where((ordered | unread) & ~(away <= _NEAR_DAYS), _OUT_OF_SEQUENCE, 0.0)
-    costs[1, ordered & (costs[1] > costs[0])] = np.inf
-    costs[1:4] += np.array([_SWAP, _YEAR, _MONTH])[:, None]
-    costs[1] += 2 * _SWAP * (not mixed)
-    costs[2:4, (costs[0] == 0) & ~unread] = np.inf
-    costs[4] += np.where(unread, _SWAP, _FROM_AGE)
-    costs[np.isnan(options)] = np.inf
-    costs[0] += 2 * (ordered & (away[0] > _FAR_DAYS))
-    costs[0, np.isnan(days)] = _UNREAD * unread[np.isnan(days)]
-    for test, rows in fresh.items():  # A date in sequence stands if any test confirms it.
-        ages, wanted = typed[test][rows] - days[run[rows]], due[test][rows]
-        usual = np.isnan(wanted) & (ages > 0) & (ages <= _USUAL_DAYS)
-        confirmed = run[rows][usual | (ages == wanted)]
-        costs[1:, confirmed[costs[0, confirmed] == 0]] = np.inf
-    for test, every in fresh.items():
-        rows = every[np.isfinite(costs[1:, run[every]]).any(axis=0)]
-        for option, cost in zip(options, costs, strict=True):
-            _, misfits = test_readings(test, rows, option[run[rows]])
-            cost += np.bincount(run[rows], misfits, len(heads))
-    start = options[costs.argmin(axis=0), np.arange(len(heads))][run]
+    def tested(test: Column, row: int, start: float) -> tuple[float, float]:
+        return _best_test(typed(test, row), np.nan_to_num(due[test][row]), start, mixed)
+
+    # A date in sequence stands if it has no test, or if any test confirms it.
+    ages = {test: days[test] - starts[run] for test in tests}
+    usual = (np.isnan(due[t]) & (ages[t] > 0) & (ages[t] <= _USUAL_DAYS) for t in tests)
+    confirms = table.any_of([*usual, *(ages[test] == due[test] for test in tests)])
+    unconfirmed = (np.bincount(run, table.any_of(fresh.values())) > 0) & ~np.isnan(starts)
+    for n in np.flatnonzero(astray | (unconfirmed & (np.bincount(run, confirms) == 0))):
+        rows = [(t, row) for t in tests for row in range(heads[n], ends[n]) if fresh[t][row]]
+        options = [(_UNREAD, np.nan)] * int(unread[n])
+        for cost, day in _readings(typed(cast, heads[n]), (low[n] + high[n]) / 2, astray[n]):
+            options.append((cost + 2 * _SWAP * (cost == _SWAP and not mixed), day))
+        implied = [day for t, r in rows if not np.isnan(day := days[t][r] - due[t][r])]
+        options += [(_SWAP if unread[n] else _FROM_AGE, day) for day in implied[:1]]
+        costs = []
+        for cost, day in options:
+            away = max(low[n] - day, day - high[n]) if ordered[n] or unread[n] else 0
+            if away > _NEAR_DAYS:  # A date in sequence is never read as one that is out of it.
+                cost += _OUT_OF_SEQUENCE + 2 * (away > _FAR_DAYS) if astray[n] else np.inf
+            costs.append(cost + sum(tested(test, row, day)[0] for test, row in rows[:12]))
+        starts[n] = options[int(np.argmin(costs))][1]
+    misfits = {test: _misfit(days[test] - starts[run], due[test]) for test in tests}
     # A further pour of the same day may leave its date blank, which its test date then confirms.
-    fits = table.any_of(_misfit(typed[test] - start, due[test]) < 1 for test in tests)
     names = table.of("batch", "location", "mix_code")
-    further = fits & table.any_of(name.filled & name.cells.changes for name in names)
-    best = {cast: np.where(given | further, start, np.nan)}
+    further = table.any_of(name.filled & name.changes for name in names)
+    further &= table.any_of(misfit < 1 for misfit in misfits.values())
+    days[cast] = np.where(given | further, starts[run], np.nan)
     for test in tests:
-        rows = np.flatnonzero(test.filled & (_misfit(typed[test] - start, due[test]) > 0))
-        best[test] = typed[test].copy()
-        best[test][rows] = test_readings(test, rows, start[rows])[0]
-    return {column: _logged(table, column, dates[column], days) for column, days in best.items()}
+        for row in np.flatnonzero(test.filled & (misfits[test] == 1)).tolist():
+            days[test][row] = tested(test, row, starts[run[row]])[1]
+    for column, best in days.items():
+        if (changed := ~np.isnan(best) & (best != (before := _days(column.values)))).any():
+            became, flipped = best.astype("datetime64[D]"), best == _swap(before)
+            column.values = np.where(changed, became, column.values)
+            column.repaired(changed & flipped, became, "has its day and month swapped")
+            column.repaired(changed & ~flipped, became, "is settled by the dates round it")
 
 
-def _swapping(dates: dict[SheetColumn, np.ndarray], order: str) -> tuple[bool, bool]:
-    """Whether any date may have its day and month swapped, and whether all the stored ones have.
+def _readings(typed: Typed, near: float, slipped: bool) -> Iterator[tuple[float, float]]:
+    """The cost and the day of each reading of a date: as typed, swapped and, if it has `slipped`,
+    in the year and in the month that bring it nearest to the day `near`."""
+    year, month, day = typed
+    kinds: dict[float, list[Typed]] = {0.0: [typed], _SWAP: [(year, day, month)]}
+    if slipped and not np.isnan(near):
+        round_it = [_EPOCH + timedelta(near + step) for step in (-25, 0, 25)]
+        kinds[_YEAR] = [(round_it[1].year + step, month, day) for step in (-1, 0, 1)]
+        kinds[_MONTH] = [(other.year, other.month, day) for other in round_it]
+    for cost, dates in kinds.items():
+        if days := [(found.date() - _EPOCH).days for parts in dates if (found := dated(*parts))]:
+            yield cost, min(days, key=lambda day: abs(day - near))
+
+
+@lru_cache(maxsize=65536)
+def _best_test(typed: Typed, due: float, start: float, mixed: bool) -> tuple[float, float]:
+    """The cost and the day of a test date's best reading. One that is possible is only ever
+    swapped, and then only to meet its `due` age or where the column has `mixed` orders."""
+    own = next((day for cost, day in _readings(typed, start, False) if not cost), np.nan)
+    impossible = not 0 < own - start <= 366
+    options = [(0.0, own)]
+    if impossible or due or (mixed and own - start > _USUAL_DAYS):
+        options += _readings(typed, start + (due or _NEAR_DAYS), impossible)
+    costs, days = np.array(options).T
+    costs += _misfit(days - start, due or np.nan)
+    return costs.min(), days[costs.argmin()]
+
+
+def _unswapped(columns: list[Column], order: str) -> tuple[dict[Column, Floats], bool, bool]:
+    """Each column in days, whether any date may be swapped, and whether all stored ones were.
 
     A month-first spreadsheet turns a day-first 2/3 into 3 February, and leaves 14/3 as text.
     """
-    read = [column.dates() for column in dates]
-    stored = np.concatenate([_days(d.dmy[d.stored & ~np.isnat(d.dmy)]) for d in read])
+    days, read = {c: _days(c.values) for c in columns}, [column.dates for column in columns]
+    stored = np.unique(np.concatenate([days[c][c.dates.stored] for c in columns]))
     proofs = {way: sum(int(d.proves(way).sum()) for d in read) for way in ORDERS}
     as_text, either = proofs.get(order, 0), sum(int(d.ambiguous.sum()) for d in read)
     mixed = bool(as_text and len(stored)) or all(proofs.values())
-    early = _day_of_month(np.unique(stored)) <= 12
-    telling = mixed and 2 * len(early) + min(as_text, 6) >= 10 and either <= as_text / 10
-    return mixed, bool(telling and early.mean() >= 0.95)
+    telling = mixed and 2 * len(stored) + min(as_text, 6) >= 10 and either <= as_text / 10
+    if swapped := telling and bool(np.mean(np.isfinite(_swap(stored, same=True))) >= 0.95):
+        for column, typed in days.items():
+            np.copyto(typed, flipped := _swap(typed), where=column.dates.stored & (flipped > 0))
+    return days, mixed, swapped
 
 
 def _neighbours(days: Floats, sure: Flags, *, loose: bool) -> tuple[Floats, Floats, Flags]:
     """The span of the `sure` dates before and after each, and whether it should lie in that."""
-    at = np.flatnonzero(sure & ~np.isnan(days))
-    if not len(at):
+    if not len(at := np.flatnonzero(sure & ~np.isnan(days))):
         return days * np.nan, days * np.nan, np.zeros(len(days), bool)
     before, after = (np.searchsorted(at, np.arange(len(days)), side) for side in ("left", "right"))
     three = np.arange(3)[:, None]
@@ -208,59 +228,95 @@ def _neighbours(days: Floats, sure: Flags, *, loose: bool) -> tuple[Floats, Floa
     return np.minimum(earlier, later), np.maximum(earlier, later), judged & in_order
 
 
-def _legible(column: SheetColumn, rows: Ints, days: Floats, order: str) -> Floats:
-    """`days`, with the day and month of a date whose year is garbled, or a bare day's number."""
-    days = days.copy()
-    for place in np.flatnonzero(column.dates().unread[rows])[:10_000]:
-        if found := _DAY_AND_MONTH.fullmatch(column.shown(rows[place])):
-            day, month = found.groups("1")[:: -1 if order == "mdy" and found[2] else 1]
-            if 1 <= int(month) <= 12 and int(day):
-                days[place] = _dated(np.array([360 + int(month) - 1]), np.array([int(day)]))[0]
-    return days
-
-
-def _logged(table: Table, column: SheetColumn, typed: np.ndarray, days: Floats) -> np.ndarray:
-    changed = ~np.isnan(days) & (days != _days(typed))
-    mended = np.where(changed, _EPOCH + np.nan_to_num(days).astype(int) * DAY, typed)
-    if changed.any():
-        became, swapped = mended.astype("datetime64[D]"), days == _swap(_days(typed))
-        table.repaired(column, changed & swapped, became, "has its day and month swapped")
-        table.repaired(column, changed & ~swapped, became, "is settled by the dates round it")
-    return mended
-
-
 def _days(dates: np.ndarray) -> Floats:
-    return np.floor((dates - _EPOCH) / DAY)
+    return np.floor((dates - np.datetime64(_EPOCH)) / DAY)
 
 
-def _months(days: Floats) -> Ints:
-    """Whole months since 1970."""
-    return np.nan_to_num(days).astype(int).astype("M8[D]").astype("M8[M]").astype(int)
+def _swap(days: Floats, *, same: bool = False) -> Floats:
+    """Each date with its day and month exchanged; NaN where that gives no date, or the `same`."""
+    dates = days.astype("datetime64[D]")
+    months, years = dates.astype("datetime64[M]"), dates.astype("datetime64[Y]")
+    day, month = (dates - months).astype(int), (months - years).astype(int)
+    swapped = _days(years + day.astype("timedelta64[M]") + month * DAY)
+    return np.where((day < 12) & (same | (day != month)), swapped, np.nan)
 
 
-def _first_day(months: Ints) -> Floats:
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
+class Ages:
+    """The ages in each of a table's columns of ages or, if it has none, of test dates.
+
+    A row that was `tested` and gives no age has that of the row above, within its batch.
+    """
+
+    def __init__(self, table: Table, records: Records, tested: Flags) -> None:
+        self.table, self.cast, self.new_batch = table, table.first("cast_date"), records.opens
+        if "batch" in records.fields and table.first("age_days", *DATES):
+            names = records.labels("batch")
+            self.new_batch = records.opens & ((names != np.append("", names[:-1])) | (names == ""))
+        stated, dated = table.of("age_days"), table.of("test_date") if self.cast else []
+        self.columns: dict[Column, Floats] = {}
+        for number, column in enumerate(stated or dated):
+            ages, says = measure(column, tested) if stated else self._by_date(column), column.filled
+            if len(stated) == len(dated):
+                ages = _checked(column, ages, self._by_date(dated[number]), tested)
+                says = says | (dated[number].filled & dated[number].changes)
+            carried = tested & (not table.verbatim)
+            self.columns[column] = np.where(carried, ages[latest(says | self.new_batch)], ages)
+        if len(self.columns) == 1:
+            records.slot = self.columns[column]
+
+    def of(self, result: Column) -> Floats:
+        """Each row's age for a column of results; NaN where it has none."""
+        if result.age is not None:
+            return self._by_header(result.age)
+        if self.columns:
+            before = [ages for column, ages in self.columns.items() if column.place < result.place]
+            return before[-1] if before else next(iter(self.columns.values()))
+        if loads := [load for load in self.table.of("load") if load.age]:
+            # The age is that of whichever load column is filled in.
+            found = [np.where(load.numbers().values > 0, self.of(load), np.nan) for load in loads]
+            return np.where(np.fmin.reduce(found) == (ages := np.fmax.reduce(found)), ages, np.nan)
+        if self.table.age is None and (result.values >= 0).any():
+            for undated in self.table.of("test_date")[:1]:
+                undated.refuse("test dates give no age without cast dates. Add an 'Age' column.")
+            alike = (other for other in self.table.of(result.kind) if other.terms == result.terms)
+            levels = [other.median for other in alike if len(other.positive) > 4]
+            if levels and max(levels) > _ONE_AGE * min(levels):
+                text = "it has no age, and differs from the strengths beside it. Add {option}."
+                result.refuse(text, option=result.option("strength_7d"))
+            result.note("No age is given for '{header}': took it to be 28 days.")
+        return np.full(len(self.table), self.table.age or SPECIFIED_AGE_DAYS)
+
+    def _by_header(self, age: float) -> Floats:
+        """A header's age, unless an "Actual age" or a test date beside it gives the true one."""
+        found, truer = np.full(len(self.table), float(age)), []
+        headed = np.array([result.age for result in self.table.of(*RESULTS) if result.age] or [1])
+        for column, actual in self.columns.items():
+            if column.kind == "age_days" and column.says("actual", "test") and (actual > 0).any():
+                gaps = np.abs(np.log(np.median(actual[actual > 0]) / headed))
+                truer += [actual] if headed[gaps.argmin()] == age else []
+        for column in self.table.at(age, "age_date") if self.cast and age >= 2 else ():
+            truer.append(self._by_date(column)[latest(column.filled | self.new_batch)])
+        for days in truer:
+            believed = (days > age / _OFF_SCHEDULE) & (days < age * _OFF_SCHEDULE)
+            found[believed] = days[believed]
+        return found
+
+    def _by_date(self, test: Column) -> Floats:
+        """Calendar days since casting; for a young specimen with times of day, the exact age."""
+        cast = self.table.of("cast_date")[0].values
+        start, end = cast[latest(~np.isnat(cast) | self.new_batch)], test.values
+        first, last, exact = start.astype("M8[D]"), end.astype("M8[D]"), (end - start) / DAY
+        timed = (start != first) & (end != last) & (exact < 2.5)
+        return np.where(timed, exact, (last - first) / DAY)
 
 
-def _day_of_month(days: Floats) -> Floats:
-    return days - _first_day(_months(days)) + 1
-
-
-def _dated(months: Ints, day: np.ndarray) -> Floats:
-    days = _first_day(months) + day - 1
-    return np.where(days < _first_day(months + 1), days, np.nan)
-
-
-def _swap(days: Floats) -> Floats:
-    """Each date with its day and month exchanged; NaN where that gives no other date."""
-    months, day = _months(days), _day_of_month(days)
-    swapped = _dated(months // 12 * 12 + np.nan_to_num(day).astype(int) - 1, months % 12 + 1)
-    return np.where((day <= 12) & (swapped != days), swapped, np.nan)
-
-
-def _moved(days: Floats, near: Floats, step: str) -> Floats:
-    """Each date moved by whole years ("Y") or months ("M") to be nearest to `near`."""
-    size = 12 if step == "Y" else 1
-    steps = np.round((near - days) / (30.437 * size))
-    moved = _dated(_months(days) + size * np.nan_to_num(steps).astype(int), _day_of_month(days))
-    return np.where(np.isnan(steps), np.nan, moved)
+def _checked(column: Column, stated: Floats, dated: Floats, tested: Flags) -> Floats:
+    """The stated ages, with the dates' where there is none. A formula over a mistyped date gives
+    an age that is as wrong as the date was."""
+    table, apart = column.table, tested & (np.abs(stated - dated) > 1 + 0.1 * stated)
+    mended = np.isin(np.arange(len(table)), [r for c, r in table.log.faults if c.kind in DATES])
+    wrong = (dated > 0) & (~(stated > 0) | (apart & mended & (stated > 28)))
+    column.repaired(wrong & tested & column.filled, dated, "is not the age that the dates give")
+    note = "used the stated age where the dates differ, {rows}."
+    table.flag(apart & ~wrong, "age and dates differ", "the stated age is used", note)
+    return np.where(wrong, dated, stated)

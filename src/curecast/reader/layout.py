@@ -1,219 +1,242 @@
-"""Finding a sheet's header: under titles, over several rows, merged, or down the side."""
-
-from __future__ import annotations
+"""Finding a sheet's tables: under titles, beside or under each other, or on their side."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby, pairwise
 
 import numpy as np
 
-from curecast.reader.cells import Cells, as_text, is_blank
-from curecast.reader.dates import is_date
+from curecast.reader.body import label_of
+from curecast.reader.cells import Cells, latest
 from curecast.reader.evidence import USUAL_AGES
-from curecast.reader.headers import RESULTS, Meaning, read_header
-from curecast.reader.numbers import WITH_AGE, to_number
+from curecast.reader.headers import FIGURES, RESULTS, Meaning, read_header
 from curecast.reader.sheets import MAX_COLUMNS, TOP_ROWS, Sheet, Source, load
-from curecast.reader.table import SheetColumn, Table
-from curecast.reader.vocabulary import words
+from curecast.reader.table import Column, Line, Table
+from curecast.reader.typed import WITH_AGE, as_text, is_date, is_figure, to_number
+from curecast.reader.vocabulary import is_blank, words
 
-Row = list[str]
 Named = Callable[[str], bool]
 """Whether the user has said what a header means."""
-_MAX_HEADER_ROWS = 4
+_MAX_HEADER_ROWS, _MAX_TITLES, _MAX_WORDED_ROWS = 4, 6, 2000
 _SURE_SCORE = 5
 
 
 def read_table(source: Source, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The first table in `source` under a row of texts that `is_header` accepts."""
     for sheet in load(source):
-        top = texts(sheet) if sheet.headers is None else [list(sheet.headers)]
-        for number, row in enumerate(top):
-            if is_header(row):
-                table = _table(sheet, [row], number + 1 if sheet.headers is None else 0)
-                differs = table.any_of(c.text() != row[c.place] for c in table.columns if c.parts)
-                return table.only(differs & table.any_of(c.filled for c in table.columns))
+        for number, line in enumerate([list(sheet.headers)] if sheet.headers else _top(sheet)):
+            if is_header(line):
+                table = _table(sheet, [line], 0 if sheet.headers else number + 1, sheet.height)
+                differs = table.any_of(c.text() != line[c.place] for c in table.columns if c.parts)
+                return table.keep(differs & table.any_of(c.filled for c in table.columns))
     return None
 
 
-def find_header(sheet: Sheet, named: Named) -> tuple[Table, list[Row], list[Row]] | None:
-    """All that is under a sheet's header, the titles above that, and the header's own rows."""
+def tables_on(sheet: Sheet, named: Named) -> Iterator[Table]:
+    """Each header on a sheet, with all that is under it as far as the next."""
     if sheet.headers is not None:
-        if any(meaning_of(header) or named(header) for header in sheet.headers):
-            verbatim = "batch" in sheet.headers or "strength_mpa" in sheet.headers
-            top = [list(sheet.headers)]
-            return replace(_table(sheet, top, 0), verbatim=verbatim), [], top
-        columns = zip(sheet.headers, sheet.columns, strict=True)
-        sheet = replace(
-            sheet, headers=None, columns=[np.array([h, *c], object) for h, c in columns]
-        )
-    scores = _scores(top := texts(sheet), named)
-    sides = [_score(list(side), named) for side in list(zip(*top, strict=True))[:3]]
-    turned = max(sides, default=0) >= max(4, 2 * max(scores, default=0)) and not sheet.start
-    turned = turned and sheet.height <= MAX_COLUMNS and any(any(map(is_figure, r)) for r in top)
-    if turned:
-        rows = [np.array(row, dtype=object) for row in sheet.rows()]
-        merged = tuple((first[::-1], last[::-1]) for first, last in sheet.merged)
-        sheet = replace(sheet, columns=rows, merged=merged, fields=())
-        scores = _scores(top := texts(sheet), named)
-    if max(scores, default=0) <= 0:
-        return None
-    first, last = _header_rows(top, scores.index(max(scores)), sheet)
-    table = _table(sheet, _spread(top, first, last, sheet), last + 1)
-    return replace(table, turned=turned), top[:first], top[first : last + 1]
+        if any(_meaning(header) or named(header) for header in sheet.headers):
+            table = _table(sheet, [list(sheet.headers)], 0, sheet.height)
+            table.verbatim = "batch" in sheet.headers or "strength_mpa" in sheet.headers
+            yield table
+            return
+        pairs = zip(sheet.headers, sheet.columns, strict=True)
+        sheet = replace(sheet, headers=None, columns=[np.array([h, *c], object) for h, c in pairs])
+    for block in _side_by_side(sheet):
+        if turned := _is_turned(block, named):
+            merged = {first[::-1]: last[::-1] for first, last in block.merged.items()}
+            rows = [np.array(row, dtype=object) for row in block.rows()]
+            block = replace(block, columns=rows, merged=merged, fields=())
+        if (whole := _headed(block, named, 0, block.height)) is not None:
+            whole.turned, starts = turned, [] if turned else _later_headers(whole)
+            parts = (_headed(block, named, *span) for span in pairwise([0, *starts, block.height]))
+            yield from (table for table in (parts if starts else [whole]) if table is not None)
 
 
-def texts(sheet: Sheet) -> list[Row]:
-    """The rows at the top of a sheet."""
-    sides = [Cells(column[:TOP_ROWS]).each(as_text) for column in sheet.columns]
+def _top(sheet: Sheet, start: int = 0, end: int = TOP_ROWS) -> list[Line]:
+    sides = [Cells(column[start:end][:TOP_ROWS]).text() for column in sheet.columns]
     return [list(row) for row in zip(*sides, strict=True)]
 
 
-def meaning_of(text: str) -> Meaning | None:
+def _meaning(text: str) -> Meaning | None:
     """What `text` would mean as a header, if it is known."""
     if len(text) > 120 or not re.search(r"[^\W\d]|\d/\d+$|^#$", text) or is_date(text):
         return None
-    meaning = read_header((text.strip(),), forgiving=False)
-    return None if meaning.kind == "unknown" else meaning
+    return None if (said := read_header((text,), forgiving=False)).kind == "unknown" else said
 
 
-def _scores(top: list[Row], named: Named) -> list[int]:
-    """The score of each row, as far as a few rows below one that is surely a header."""
+def _is_value(text: str) -> bool:
+    return is_figure(text) or is_date(text)
+
+
+def _side_by_side(sheet: Sheet) -> list[Sheet]:
+    """A sheet for each table that empty columns set apart: a short list, or one that starts with
+    the first table's headers again. Other empty columns are only spacers."""
+    top, places, apart = _top(sheet), range(len(sheet.columns)), []
+    runs = groupby(places, lambda place: any(row[place] for row in top))
+    if len(blocks := [block for used, run in runs if used and (block := list(run))[1:]]) < 2:
+        return [sheet]
+    ends = [max(np.flatnonzero(sheet.columns[p] != "")[-1] for p in block) for block in blocks]
+    for block, end in zip(blocks, ends, strict=True):
+        title, *labels = (row[block[0]] for row in top if row[block[0]])
+        heads = (head for row in top if (head := row[blocks[0][0] :][:2]) == row[block[0] :][:2])
+        twin = block is not blocks[0] and any(all(map(_meaning, head)) for head in heads)
+        keyed = 1 < len(set(labels)) == len(labels) and not any(map(_is_value, labels))
+        wordy = not any(is_figure(row[place]) for row in top for place in block)
+        titled = not (said := _meaning(title)) or said.says("mix", "class")
+        listing = 2 * end <= max(ends) and (wordy or titled)
+        if twin or (keyed and (listing or sum(map(bool, map(label_of, labels))) > 1)):
+            apart.append(block)
+    empty = np.full(sheet.height, "", object)
+    return [
+        replace(sheet, columns=[sheet.columns[p] if p in block else empty for p in places])
+        for block in (set(places).difference(*apart), *apart)
+    ]
+
+
+def _is_turned(sheet: Sheet, named: Named) -> bool:
+    """Whether a column at the left is a far better header than any row."""
+    if sheet.height > MAX_COLUMNS or not any(map(is_figure, np.ravel(top := _top(sheet)))):
+        return False
+    sides = [list(side) for side in zip(*top, strict=True)][:3]
+    return max(_scores(sides, named)) >= max(4, 2 * max(_scores(top, named)))
+
+
+def _scores(lines: list[Line], named: Named) -> list[int]:
+    """How many different things each line could head, as far as a few lines below one that is
+    surely a header. A line with a date is no header."""
     scores: list[int] = []
-    for row in top:
+    for line in lines:
         if max(scores[:-_MAX_HEADER_ROWS], default=0) >= _SURE_SCORE:
             break
-        scores.append(_score(row, named))
+        cells = [text for text in set(line) if text and not text.endswith(":")]
+        meanings = filter(None, (_meaning(text) for text in cells if not named(text)))
+        kinds = {(m.kind, m.material[0] if m.role else m.why, m.age) for m in meanings}
+        scores.append(len(kinds) + sum(map(named, cells)) - 2 * any(map(is_date, cells)))
     return scores
 
 
-def _score(row: Row, named: Named) -> int:
-    """How many different things the cells of a row could head. A row with a date is no header."""
-    cells = [text for text in set(row) if text and not text.endswith(":")]
-    meanings = filter(None, (meaning_of(text) for text in cells if not named(text)))
-    kinds = {(m.kind, m.material[0] if m.role else m.why, m.age) for m in meanings}
-    return len(kinds) + sum(map(named, cells)) - 2 * any(map(is_date, cells))
+def _later_headers(table: Table) -> list[int]:
+    """The rows of the sheet at which another header starts, with its titles: runs of words with
+    a line that is mostly headers, one of them of figures, and has a word where figures were."""
+    count = np.sum([table.any_of(), *(column.filled for column in table.columns)], axis=0)
+    worded = table.every_cell(lambda value: not _is_value(as_text(value))) & (count > 0)
+    known = [[line[c.place] for c in table.columns] for line in (*table.titles, *table.header)]
+    starts, runs = [], latest(~worded)
+
+    def heads(line: Line) -> bool:
+        cells = [text for text in line if not is_blank(text)]
+        said = [meaning for text in cells if ":" not in text and (meaning := _meaning(text))]
+        under = (text for c, text in zip(table.columns, line, strict=True) if c.kind in FIGURES)
+        astray = len(said) > 2 or any(to_number(text) is None for text in under)
+        return astray and 2 * len(said) >= len(cells) and any(m.kind in FIGURES for m in said)
+
+    for above, run in groupby(np.flatnonzero(worded)[:_MAX_WORDED_ROWS], runs.__getitem__):
+        rows = list(run)[-2 * _MAX_TITLES :]
+        lines = [table.line(row) for row in rows if count[row] > 1]
+        new = [{*line} - {""} for line in lines if line not in known and heads(line)]
+        alike = any(2 * len(line & {*other}) >= len(line) for line in new for other in known)
+        followed = rows[-1] + 1 < len(table) and count[rows[-1] + 1] > 1
+        if new and followed and (alike or not count[above] or count[rows[0]] == 1):
+            starts.append(int(table.rows[rows[0]]) - 1)
+            known = lines
+    return starts
 
 
-def _header_rows(top: list[Row], best: int, sheet: Sheet) -> tuple[int, int]:
-    first = last = best
-    while first > 0 and best - first < 2 and _is_group_row(top, first - 1, sheet):
+def _headed(sheet: Sheet, named: Named, start: int, end: int) -> Table | None:
+    """The table in these rows, under their likeliest header with the rows that belong to that."""
+    if max(scores := _scores(top := _top(sheet, start, end), named), default=0) <= 0:
+        return None
+    ends = {(row - start, place): last for (row, place), (_, last) in sheet.merged.items()}
+    first = last = best = scores.index(max(scores))
+    while first > max(best - 2, 0) and _names_groups(top, first - 1, ends):
         first -= 1
     for below in range(best + 1, min(len(top), first + _MAX_HEADER_ROWS)):
-        if _continues_header(top[below], top[first : last + 1]):
+        if _continues(top[below], top[first : last + 1]):
             top[last + 1 : below] = [[""] * len(top[0])] * (below - last - 1)
             last = below
         elif sum(map(bool, top[below])) > 1:
             break
-    return first, last
+    table = _table(sheet, _spread(top, first, last, ends), start + last + 1, end)
+    table.titles, table.header = top[:first], top[first : last + 1]
+    return table
 
 
-def _is_group_row(top: list[Row], at: int, sheet: Sheet) -> bool:
+def _names_groups(top: list[Line], at: int, ends: dict[tuple[int, int], int]) -> bool:
     """Whether a row just above the header names groups of its columns, and is no title."""
-    row, below = top[at], top[at + 1]
-    filled = [place for place, text in enumerate(row) if text]
-    if not filled or any(":" in t or "=" in t or is_date(t) or is_figure(t) for t in row):
+    filled, heads = np.flatnonzero(top[at]).tolist(), np.flatnonzero(top[at + 1]).tolist()
+    if not filled or any(":" in text or "=" in text or _is_value(text) for text in top[at]):
         return False
-    start = next(place for place, text in enumerate(below) if text)
-    labelled = filled[:2] == [start, start + 1] and meaning_of(below[start])
-    if labelled and len(filled) <= 0.6 * sum(map(bool, below)):
+    detail = filled[:2] == [heads[0], heads[0] + 1] and _meaning(top[at + 1][heads[0]])
+    if detail and len(filled) <= 0.6 * len(heads):
         return False  # A detail of the works, and its value.
-    if any(not below[place] for place in filled) and len(filled) > 1:
-        return True
-    if filled == [start] or filled[0] < start:
-        ends = [last[1] for first, last in sheet.merged if first == (at, filled[0])]
-        if not ends or not any(below[ends[0] + 1 :]):
-            return False
-    return any(map(meaning_of, row))
+    title = filled == heads[:1] or filled[0] < heads[0]
+    title = title and ends.get((at, filled[0]), MAX_COLUMNS) >= heads[-1]
+    return bool(filled[1:] and {*filled} - {*heads}) or (any(map(_meaning, top[at])) and not title)
 
 
-def is_figure(text: str) -> bool:
-    return bool(text) and not re.search(r"[^\W\d]|%", text) and to_number(text) is not None
-
-
-def _continues_header(row: Row, above: list[Row]) -> bool:
+def _continues(line: Line, above: list[Line]) -> bool:
     """Whether a row just below the header is part of it: units, ages or specimen numbers."""
-    filled = [place for place, text in enumerate(row) if not is_blank(text)]
-    if not filled or any(is_date(row[p]) or WITH_AGE.fullmatch(row[p]) for p in filled):
+    cells = {place: text for place, text in enumerate(line) if not is_blank(text)}
+    if any(is_date(text) or WITH_AGE.fullmatch(text) for text in cells.values()):
         return False
-    adds = known = 0
-    for place in filled:
-        text = row[place]
+    adds = []
+    for place, text in cells.items():
         group = next((t for upper in above[::-1] for t in upper[place::-1] if t), "")
-        spanned, over = _is_spanned(above, place), read_header((group,))
+        over, own = read_header((group,)), above[-1][place]
+        unnamed_next = line[place + 1 :] and not any(upper[place + 1] for upper in above)
+        spanned = bool(not own or unnamed_next or above[-1].count(own) > 1)
         if is_figure(text):
-            counts = all(
-                to_number(t) in {6, *USUAL_AGES} for t in row if is_figure(t) and not is_blank(t)
-            )
-            if not (over.kind in RESULTS and spanned and counts):
+            if not (over.kind in RESULTS and spanned and to_number(text) in {6, *USUAL_AGES}):
                 return False
-            adds += 1
+            adds.append(1)
         elif all(word.kind == "units" or word.text == "in" for word in words(text)):
-            adds += 2 if len(text) > 1 or not text.isalpha() else spanned
-        elif (own := meaning_of(text)) or (len(text) <= 3 and spanned):
-            translated = own and own.kind == over.kind and text.isascii() != group.isascii()
-            aged = own and own.age and (over.kind in RESULTS or over.says("shape"))
-            adds += 2 if aged else bool(spanned or translated)
-        else:
-            continue
-        known += 1
-    return adds >= 2 and 2 * known >= len(filled)
+            adds.append(2 if len(text) > 1 or not text.isalpha() else spanned)
+        elif (said := _meaning(text)) or (len(text) <= 3 and spanned):
+            translated = said and said.kind == over.kind and text.isascii() != group.isascii()
+            aged = said and said.age and (over.kind in RESULTS or over.says("shape"))
+            adds.append(2 if aged else bool(spanned or translated))
+    return sum(adds) >= 2 and 2 * len(adds) >= len(cells)
 
 
-def _is_spanned(header: list[Row], place: int) -> bool:
-    """Whether a column shares its header with a neighbour."""
-    last = header[-1]
-    unnamed_next = place + 1 < len(last) and not any(row[place + 1] for row in header)
-    return not last[place] or unnamed_next or last.count(last[place]) > 1
-
-
-def _spread(top: list[Row], first: int, last: int, sheet: Sheet) -> list[Row]:
-    """The header's rows, with every group spread over its columns."""
-    rows = [list(row) for row in top[first : last + 1]]
-    ends = {(start[0] - first, start[1]): end[1] for start, end in sheet.merged}
-    opened = [False] * len(sheet.columns)
-    for level, row in enumerate(rows):
-        lower = [any(r[place] for r in rows[level + 1 :]) for place in range(len(row))]
-        starts = [place for place, text in enumerate(row) if text]
-        for start in starts:
-            end = ends.get((level, start))
-            specimens = not lower[start] and read_header(_parts(rows, start)).kind in RESULTS
-            for place in range(start + 1, len(row) if end is None else min(end + 1, len(row))):
-                if row[place] or (opened[place] and end is None):
+def _spread(top: list[Line], first: int, last: int, ends: dict[tuple[int, int], int]) -> list[Line]:
+    """The header's rows, with each group over the columns that it is merged across, that have a
+    header under it, or that hold its unnamed specimens."""
+    lines, opened = [list(line) for line in top[first : last + 1]], set[int]()
+    for level, line in enumerate(lines):
+        lower = [any(below[place] for below in lines[level + 1 :]) for place in range(len(line))]
+        for start in (starts := [place for place, text in enumerate(line) if text]):
+            end = ends.get((first + level, start))
+            specimens = not lower[start] and read_header(_parts(lines, start)).kind in RESULTS
+            for place in range(start + 1, len(line)):
+                figures = (is_figure(row[place]) for row in top[last + 1 :])
+                fits = lower[start] if lower[place] else specimens and any(figures)
+                if line[place] or (place in opened or not fits if end is None else place > end):
                     break
-                below = (line[place] for line in top[last + 1 :])
-                unnamed = specimens and not lower[place] and any(map(is_figure, below))
-                if end is None and not ((lower[start] and lower[place]) or unnamed):
-                    break
-                row[place] = row[start]
-        for start in starts:
-            opened[start] = True
-    return rows
+                line[place] = line[start]
+        opened.update(starts)
+    return lines
 
 
-def _parts(rows: list[Row], place: int) -> tuple[str, ...]:
-    parts = (" ".join(row[place].split()) for row in rows)
+def _parts(lines: list[Line], place: int) -> tuple[str, ...]:
+    parts = (" ".join(line[place].split()) for line in lines)
     return tuple(dict.fromkeys(text for text in parts if text.strip("-–[]() ")))
 
 
-def _table(sheet: Sheet, header: list[Row], start: int) -> Table:
-    """The cells from row `start` down. A detail that is merged down over several rows belongs to
-    each of them; a result is there once."""
-    headers = [_parts(header, place) for place in range(len(sheet.columns))]
-    down: dict[int, list[slice]] = {}
-    for (row, place), (end, _) in sheet.merged:
-        if start <= row < min(end, sheet.height):
-            down.setdefault(place, []).append(slice(row - start, end - start + 1))
-    columns, width = [], max(sheet.fields[:start], default=MAX_COLUMNS)
-    for place, parts in enumerate(headers):
-        meaning, raw = read_header(parts), sheet.columns[place][start:]
-        if place in down and meaning.kind not in RESULTS and not meaning.says("average", "counter"):
+def _table(sheet: Sheet, header: list[Line], start: int, end: int) -> Table:
+    """The cells in these rows. A detail that is merged down over several rows belongs to each of
+    them; a result is there once."""
+    table, comma = Table(sheet, np.arange(start, end) + 1, header), sheet.separator == ";"
+    for place, cells in enumerate(sheet.columns):
+        said, raw = read_header(parts := _parts(header, place)), cells[start:end]
+        if sheet.merged and said.kind not in RESULTS and not said.says("average", "counter"):
             raw = raw.copy()
-            for span in down[place]:
-                raw[span] = raw[span.start]
-        if place >= width:  # A line of text with more fields than the header has.
-            meaning = replace(meaning, kind="surplus", terms=frozenset({"exact"}))
-        shared = bool(parts) and headers.count(parts) > 1
-        column = SheetColumn(place, parts, Cells(raw), meaning, shared, sheet.separator == ";")
-        columns += [column] if parts or column.filled.any() else []
-    return Table(sheet, columns, sheet.start + np.arange(start + 1, sheet.height + 1))
+            for (row, across), (last, _) in sheet.merged.items():
+                if across == place and start <= row < end:
+                    raw[row - start : last - start + 1] = raw[row - start]
+        if place >= max(sheet.fields[:start], default=MAX_COLUMNS):  # More fields than headers.
+            said = Meaning(kind="surplus", terms=frozenset({"exact"}))
+        column = Column(raw, comma, table=table, place=place, parts=parts, **vars(said))
+        table.columns += [column] if parts or column.filled.any() else []
+    return table

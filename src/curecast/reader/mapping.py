@@ -1,18 +1,16 @@
 """The user's word on how columns are read: "Their name=our_name[unit]"."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import lru_cache
+from contextlib import suppress
+from copy import copy
 
 from curecast.errors import InputError
 from curecast.files import replacing
-from curecast.reader.dates import ORDERS
+from curecast.reader.cells import ORDERS
 from curecast.reader.headers import AMOUNTS, OWN_COLUMNS, RESULTS, ROLES, Meaning, read_header
 from curecast.reader.quantities import DOSES, QUANTITIES, STRESS
 from curecast.reader.sheets import opened
@@ -27,6 +25,7 @@ _READING = re.compile(r"\s*([^\[\]]+?)\s*(?:\[([^\[\]]*)\])?\s*")
 _AGED = re.compile(r"(strength|load|test_date)_(\d+(?:\.\d+)?)([dh])")
 _AGED_KINDS = {"strength": "strength_mpa", "load": "load", "test_date": "age_date"}
 _OWN_KINDS = ("covariate", "property", "factor")
+_OVERRULED = {"exact", "misspelt", "unfamiliar", "average", "total"}
 _STEPS = ("test_date", "specimen_id", "binder", "added_water")
 _KINDS = (*OWN_COLUMNS, *MATERIALS, *ROLES, *QUANTITIES, *_OWN_KINDS, *FACTORS, *_STEPS, "ignore")
 
@@ -37,24 +36,25 @@ def choices() -> dict[str, tuple[str, ...]]:
     "strength_7d" stands for any age. A role, "covariate", "property" or "factor" keeps the column's
     own name, or takes another after a colon, as in "addition:biochar".
     """
-    aged = [f"strength_{age}d" for age in (1, 3, 7, 14, 28, 56, 90)]
-    return {name: _units_of(_target(Meaning(), name).kind) for name in (*_KINDS, *aged)}
+    aged = {f"strength_{age}d": tuple(STRESS.units) for age in (1, 3, 7, 14, 28, 56, 90)}
+    return {name: _units_of(Meaning().read_as(name).kind) for name in _KINDS} | aged
 
 
 def as_mapping(columns: Columns | None) -> dict[str, str]:
-    """Readings by header, each checked."""
-    if columns is None:
-        return {}
+    """Readings by header, each checked. A mapping file is a JSON object of them."""
     if isinstance(columns, str) and "=" in columns:
         columns = [columns]
     if isinstance(columns, str | os.PathLike):
-        return load_mapping(columns)
-    pairs = columns.items() if isinstance(columns, Mapping) else map(_split, columns)
-    mapping = {str(header): str(reading) for header, reading in pairs}
-    problems: list[str] = []
+        content = opened(columns).content
+        with suppress(json.JSONDecodeError, UnicodeError, RecursionError):
+            if isinstance(saved := json.loads(content), dict):
+                return as_mapping(saved)
+        raise InputError(f'{columns} is not a mapping file. It should be like {{"OPC": "cement"}}.')
+    pairs = columns.items() if isinstance(columns, Mapping) else map(_split, columns or ())
+    mapping, problems = {str(header): str(reading) for header, reading in pairs}, list[str]()
     for header, reading in mapping.items():
         try:
-            mapped(read_header((header,)), header, reading)
+            follow(copy(read_header((header,))), header, reading)
         except InputError as error:
             problems += error.problems
     if problems:
@@ -62,23 +62,9 @@ def as_mapping(columns: Columns | None) -> dict[str, str]:
     return mapping
 
 
-def load_mapping(path: str | os.PathLike[str]) -> dict[str, str]:
-    """Read a mapping file: a JSON object of readings by header."""
-    content = opened(path).content
-    try:
-        mapping = json.loads(content)
-    except (ValueError, RecursionError):
-        mapping = None
-    if not isinstance(mapping, dict):
-        raise InputError(f'{path} is not a mapping file. It should be like {{"OPC": "cement"}}.')
-    return as_mapping(mapping)
-
-
 def save_mapping(mapping: Mapping[str, str], path: str | os.PathLike[str]) -> None:
-    """Write a mapping file."""
     with replacing(path) as scratch:
-        text = json.dumps(dict(mapping), indent=2, ensure_ascii=False)
-        scratch.write_text(f"{text}\n", encoding="utf-8")
+        scratch.write_text(json.dumps(dict(mapping), indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def header_key(header: str) -> str:
@@ -86,18 +72,26 @@ def header_key(header: str) -> str:
     return "".join(header.casefold().split())
 
 
-@lru_cache(maxsize=4096)
-def mapped(said: Meaning, header: str, reading: str) -> Meaning:
-    """A column's meaning by `reading`. What its header `said` of unit, age and specimen stands
-    unless the reading says otherwise."""
-    parts = _READING.fullmatch(reading)
-    if not parts:
+def follow(column: Meaning, header: str, reading: str) -> None:
+    """Read a column as asked. What its header said of unit, age and specimen stands unless the
+    `reading` says otherwise."""
+    if not (parts := _READING.fullmatch(reading)):
         raise InputError(f"Cannot follow '{header}={reading}'. Write it like 'OPC=cement[kg/m3]'.")
-    terms = (said.terms - {"exact", "misspelt", "unfamiliar", "average", "total"}) | {"mapped"}
-    meaning = replace(_target(said, parts[1]), terms=terms, score=100, why="as you asked")
+    _rename(column, parts[1])
+    column.terms = (column.terms - _OVERRULED) | {"mapped"}
+    column.why, allowed = "as you asked", _units_of(column.kind)
     for detail in filter(None, map(str.strip, (parts[2] or "").split(","))):
-        meaning = _with_detail(meaning, detail, f"{header}={reading}")
-    return meaning
+        spelt = [word.term for word in words(detail, forgiving=False) if word.kind == "units"]
+        unit = detail if detail in allowed or len(spelt) != 1 else spelt[0]
+        if unit in allowed or column.kind in (*_OWN_KINDS, "ignore"):
+            column.units = (unit,)
+        elif column.kind in RESULTS and detail in ("tank", "site"):
+            column.curing = detail
+        elif column.kind in RESULTS and parse_specimen(detail).label:
+            column.specimen = detail
+        else:
+            remedy = f"Use one of {', '.join(allowed)}." if allowed else "It takes no unit."
+            raise InputError(f"'{detail}' is not a unit for '{header}={reading}'. {remedy}")
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -107,44 +101,25 @@ def _split(text: str) -> tuple[str, str]:
     return header.strip(), reading
 
 
-def _target(said: Meaning, name: str) -> Meaning:
+def _rename(column: Meaning, name: str) -> None:
+    said = read_header((name,), forgiving=False)
     if name.partition(":")[0] in _KINDS:
-        return said.read_as(name)
-    if aged := _AGED.fullmatch(name):
-        age = float(aged[2]) / (24 if aged[3] == "h" else 1)
-        return replace(said.read_as(_AGED_KINDS[aged[1]]), age=age)
-    meaning = read_header((name,), forgiving=False)
-    if meaning.kind not in ("unknown", "ignore", "remark"):
-        return replace(meaning, units=(*meaning.units, *said.units), age=meaning.age or said.age)
-    known = choices()
-    if meaning.kind != "unknown" or difflib.get_close_matches(name, known, 1, 0.8):
-        close = difflib.get_close_matches(name, known, 3, 0.3)
-        raise InputError(
-            f"No column can be read as '{name}'. Did you mean {' or '.join(close) or 'ignore'}? "
-            f"For a material of your own, write 'other:{snake_case(name)}'."
-        )
-    return said.read_as(f"other:{snake_case(name)}")
+        column.read_as(name)
+    elif aged := _AGED.fullmatch(name):
+        column.read_as(_AGED_KINDS[aged[1]]).age = float(aged[2]) / (24 if aged[3] == "h" else 1)
+    elif said.kind not in ("unknown", "ignore", "remark"):  # A header's spelling, such as "GGBS".
+        units, age = said.units + column.units, said.age or column.age
+        vars(column).update(vars(said), terms=column.terms, units=units, age=age, score=100)
+    elif said.kind != "unknown" or difflib.get_close_matches(name, choices(), 1, 0.8):
+        close = " or ".join(difflib.get_close_matches(name, choices(), 3, 0.3)) or "ignore"
+        remedy = f"For a material of your own, write 'other:{snake_case(name)}'."
+        raise InputError(f"No column can be read as '{name}'. Did you mean {close}? {remedy}")
+    else:
+        column.read_as(f"other:{snake_case(name)}")
 
 
 def _units_of(kind: str) -> tuple[str, ...]:
-    if kind in AMOUNTS:
-        return tuple(DOSES)
-    if kind.endswith("_date"):
-        return ORDERS
+    if kind in AMOUNTS or kind.endswith("_date"):
+        return tuple(DOSES) if kind in AMOUNTS else ORDERS
     quantity = STRESS if kind == "strength_class" else QUANTITIES.get(kind)
     return tuple(filter(None, quantity.units)) if quantity else ()
-
-
-def _with_detail(meaning: Meaning, detail: str, reading: str) -> Meaning:
-    allowed = _units_of(meaning.kind)
-    spelt = [word.term for word in words(detail, forgiving=False) if word.kind == "units"]
-    unit = detail if detail in allowed or len(spelt) != 1 else spelt[0]
-    if unit in allowed or meaning.kind in (*_OWN_KINDS, "ignore"):
-        return replace(meaning, units=(unit,))
-    if meaning.kind in RESULTS:
-        if detail in ("tank", "site"):
-            return replace(meaning, curing=detail)
-        if parse_specimen(detail).label:
-            return replace(meaning, specimen=detail)
-    remedy = f"Use one of {', '.join(allowed)}." if allowed else "It takes no unit."
-    raise InputError(f"'{detail}' is not a unit for '{reading}'. {remedy}")

@@ -1,7 +1,5 @@
 """The units in which each quantity may be typed, and the values that are possible."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,9 +7,8 @@ from curecast import units
 from curecast.units import Unit
 
 ADMIXTURE_KG_PER_LITRE = 1.07
-US_UNITS = frozenset(
-    ("psi", "ksi", "lb/yd3", "gal/yd3", "oz/yd3", "lb", "gal", "yd3", "lb/ft3", "in", "F", "kip")
-)
+US_UNITS = {"psi", "ksi", "lb", "gal", "yd3", "in", "F", "kip"}
+US_UNITS |= {"lb/yd3", "gal/yd3", "oz/yd3", "lb/ft3"}
 
 
 @dataclass(frozen=True)
@@ -19,9 +16,9 @@ class Measurable:
     """Units by name, SI first, with the possible range and a typical value in SI."""
 
     units: Mapping[str, Unit]
-    least: float = 0.0
-    most: float = float("inf")
-    typical: float | None = None
+    low: float = 0.0
+    high: float = float("inf")
+    typical: float = 0.0
 
     @property
     def si(self) -> str:
@@ -36,19 +33,16 @@ _PSI, _INCH, _GRAVITY = units.PSI.size, units.INCH_MM, units.GRAVITY
 _OUNCE_L, _PCF = units.GALLON_L / 128, units.POUNDS_PER_FOOT.size
 _VOLUMES = {"m3": 1, "yd3": units.CUBIC_YARD_M3}
 _DENSITIES = {"kg/m3": 1, "t/m3": 1000, "kN/m3": 1000 / _GRAVITY, "lb/ft3": _PCF}
+_STRESSES = {"MPa": 1, "psi": _PSI, "ksi": 1000 * _PSI, "kgf/cm2": _GRAVITY / 100, "kPa": 1e-3}
 _FORCES = {"kN": 1, "N": 1e-3, "t": _GRAVITY, "kg": _GRAVITY / 1000}
 _POUND_FORCE_KN = units.POUND_KG * _GRAVITY / 1000
 
-STRESS = Measurable(
-    _sized({"MPa": 1, "psi": _PSI, "ksi": 1000 * _PSI, "kgf/cm2": _GRAVITY / 100, "kPa": 1e-3}),
-    most=1500,
-    typical=35,
-)
-AGE = Measurable(_sized({"days": 1, "hours": 1 / 24, "weeks": 7}), most=40_000)
-TEMPERATURE = Measurable({"C": Unit("C"), "F": units.FAHRENHEIT}, least=-80, most=1300)
-LENGTH = Measurable(_sized({"mm": 1, "cm": 10, "in": _INCH}), most=1500, typical=90)
-_DENSITY = Measurable(_sized(_DENSITIES), most=7000, typical=2350)
-_PASCALS = Measurable(_sized({"Pa": 1, "kPa": 1000}), least=-float("inf"))
+STRESS = Measurable(_sized(_STRESSES), high=1500, typical=35)
+AGE = Measurable(_sized({"days": 1, "hours": 1 / 24, "weeks": 7}), high=40_000)
+TEMPERATURE = Measurable({"C": Unit("C"), "F": units.FAHRENHEIT}, low=-80, high=1300)
+LENGTH = Measurable(_sized({"mm": 1, "cm": 10, "in": _INCH}), high=1500, typical=90)
+_DENSITY = Measurable(_sized(_DENSITIES), high=7000, typical=2350)
+_PASCALS = Measurable(_sized({"Pa": 1, "kPa": 1000}), low=-float("inf"))
 
 RATIOS = ("water_binder_ratio", "water_cement_ratio", "sand_ratio", "aggregate_binder_ratio")
 WETNESS = ("fine_moisture", "coarse_moisture", "fine_absorption", "coarse_absorption")
@@ -65,7 +59,7 @@ QUANTITIES: dict[str, Measurable] = {
     **dict.fromkeys(("slump_mm", "flow_mm", "diameter", "length", "width", "height"), LENGTH),
     **dict.fromkeys(("fresh_density", "hardened_density"), _DENSITY),
     **dict.fromkeys(("static_yield_stress_pa", "dynamic_yield_stress_pa"), _PASCALS),
-    **dict.fromkeys(("air_pct", *WETNESS), Measurable(_sized({"%": 1}), most=100, typical=3)),
+    **dict.fromkeys(("air_pct", *WETNESS), Measurable(_sized({"%": 1}), high=100, typical=3)),
     **dict.fromkeys(RATIOS, Measurable(_sized({"": 1, "%": 0.01}), typical=1)),
 }
 

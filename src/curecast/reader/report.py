@@ -1,56 +1,51 @@
-"""The report of one reading: how each column was treated, and what was set aside or looks wrong."""
+"""The report of one reading: how each column was treated, what was set aside, and what looks
+wrong. The checks flag, and never delete."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from curecast.analysis import Analysis
-from curecast.reader import checks
-from curecast.reader.batching import RowGroups
-from curecast.reader.cells import as_text
-from curecast.reader.headers import DIMENSIONS, RESULTS
+from curecast.notes import Note
+from curecast.reader.batches import contents, very_high
+from curecast.reader.headers import RESULTS
 from curecast.reader.records import Records, first_rows, groups_of, turn_within
 from curecast.reader.roles import LIKELY, SURE
 from curecast.reader.sheets import Sheet
-from curecast.reader.table import Flagged, Log, SheetColumn, Table, letters, short
+from curecast.reader.table import REPAIRED, Column, Log, Table, letters, short
+from curecast.reader.typed import as_text
+from curecast.reader.vocabulary import data
+from curecast.register import recipes
 from curecast.register.columns import MEASUREMENTS
+from curecast.register.grades import find_grade
+from curecast.register.materials import ENTRAPPED_AIR_PCT, relative_density
 from curecast.register.register import Register
 from curecast.register.schema import table_in
 
 _COLUMNS = ("sheet", "column", "header", "name", "unit", "treated_as", "samples", "certainty")
 _CELLS = ("sheet", "cell", "header", "typed", "action", "reason")
 _CERTAINTIES = ("guess", "likely", "sure")
-_TREATMENTS = {
-    "batch": "names the batch",
-    "specimen_id": "names the specimen",
-    "test_date": "gives the age",
-    "age_date": "gives the true age of these tests",
-    "covariate": "input, known at casting",
-    "property": "measured property, not an input",
-    "surplus": "beyond the header, so its rows are set aside",
-    "factor": "groups the batches",
-    "remark": "read only for void and site-cured specimens",
-    "volume": "the volume of the load",
-    "added_water": "added to the water",
-    **dict.fromkeys(DIMENSIONS, "gives the specimen's size"),
-    **dict.fromkeys(MEASUREMENTS, "measurement"),
-}
+Doubt = tuple[str, int, str]
+"""The name of a check, the position of the batch that fails it, and the figures."""
+
+VOLUME_TOLERANCE = 0.10
+MAX_RANGE = 0.15
+MAX_FALL = 0.10
+_AT = "{strength_mpa:mpa} at {age_days:g} days"
+_KEYS = ["row", "specimen", "curing"]
 
 
 @dataclass
-class Trace:
-    """What each stage of one reading made, as far as it got."""
+class Trace(Log):
+    """The log of one reading, with what each stage made as far as it got."""
 
-    log: Log = field(default_factory=Log)
     sheets: list[Sheet] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     records: Records | None = None
-    grouping: RowGroups | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,40 +57,40 @@ class ReadReport(Analysis):
             that it was read as, as a mapping would give them; how it was `treated_as`; a few
             `samples`; the `certainty` of its role; and its `key` in a mapping.
         register: None if there are `problems`.
-        mapping: What the user and the values settled, to save and pass as `columns` next time.
-        sheets: The names of all the workbook's sheets.
-        typed_names: Each batch's name as the file has it; "" where curecast made one up.
     """
 
     register: Register | None
     problems: tuple[str, ...]
-    mapping: Mapping[str, str]
-    sheets: tuple[str, ...]
-    typed_names: list[str]
     trace: Trace
     units: str = "si"
 
     @classmethod
-    def of(
-        cls, trace: Trace, register: Register | None, problems: tuple[str, ...] = ()
-    ) -> ReadReport:
+    def of(cls, trace: Trace, register: Register | None, problems: tuple[str, ...] = ()) -> Self:
         """The report of a reading that has finished or failed."""
-        rows = [_described(table, column) for table in trace.tables for column in table.columns]
-        names = register.labels("batch") if register else ()
-        return cls(
-            pd.DataFrame(rows, columns=[*_COLUMNS, "key"]),
-            register,
-            problems,
-            dict(trace.log.settled),
-            tuple(sheet.name for sheet in trace.sheets if sheet.name),
-            list(trace.grouping.typed if trace.grouping else names),
-            trace,
-            notes=trace.log.brief() if register is None else register.notes,
-        )
+        rows = [_described(column) for table in trace.tables for column in table.columns]
+        notes = trace.brief() if register is None else register.notes
+        table = pd.DataFrame(rows, columns=[*_COLUMNS, "key"])
+        return cls(table, register, problems, trace, notes=notes)
 
     @property
     def columns(self) -> pd.DataFrame:
         return self.table
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        """What the user and the values settled, to save and pass as `columns` next time."""
+        return dict(self.trace.settled)
+
+    @property
+    def sheets(self) -> tuple[str, ...]:
+        return tuple(sheet.name for sheet in self.trace.sheets if sheet.name)
+
+    @property
+    def typed_names(self) -> list[str]:
+        """Each batch's name as the file has it; "" where curecast made one up."""
+        if (records := self.trace.records) is None:
+            return list(self.register.labels("batch") if self.register else ())
+        return list(records.labels("batch")[first_rows(records.batch)])
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -104,7 +99,7 @@ class ReadReport(Analysis):
         table = table.sort_values("certainty", kind="stable").rename(columns={"name": "read_as"})
         return table.drop(columns=["key", *["sheet"] * (table["sheet"].nunique() < 2)])
 
-    def in_units(self, units: str) -> ReadReport:
+    def in_units(self, units: str) -> Self:
         return replace(super().in_units(units), units=units)
 
     @cached_property
@@ -112,62 +107,116 @@ class ReadReport(Analysis):
         """Each cell that was set aside or repaired: its `sheet` and address, its `header`, what
         was `typed`, the `action` and the `reason`."""
         rows = []
-        for table, column, at, reason, became in self.trace.log.faults:
-            for row, value in zip(at, at if became is None else became, strict=True):
-                down, across = int(table.rows[row]) - 1, max(column.place, 0)
-                down, across = (across, down) if table.turned else (down, across)
-                cell = f"{letters(across)}{down + 1}"
-                why = reason if became is None else f"{reason}: read as {as_text(value)}."
-                action = "set aside" if became is None else "repaired"
-                typed = short(column.shown(row))
-                rows.append((table.sheet.name, cell, column.header, typed, action, why))
+        for (column, row), reason in self.trace.faults.items():
+            place = max(column.place, 0), int(column.table.rows[row]) - 1
+            across, down = place[::-1] if column.table.turned else place
+            where = column.table.sheet.name, f"{letters(across)}{down + 1}", column.header
+            action = REPAIRED if reason.kind == REPAIRED else "set aside"
+            rows.append((*where, short(column.shown(row)), action, reason))
         return table_in(self.units, pd.DataFrame(rows, columns=_CELLS, dtype=object))
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """What was skipped or looks wrong: `check`, `where`, `batch` and `detail`."""
-        found = [*self.trace.log.findings]
-        if self.register is not None:
-            records, grouping = self.trace.records, self.trace.grouping
-            heads = first_rows(grouping.batch if grouping else np.zeros(0, int))
-            found += _repeated_rows(records, grouping) if records and grouping else []
-            for check, row, detail in checks.doubts(self.register):
+        found, records, register = [*self.trace.findings], self.trace.records, self.register
+        if register is not None:
+            heads = first_rows(records.batch) if records else np.zeros(0, int)
+            found += _repeated_rows(records, register.labels("batch")) if records else ()
+            checks = (_volume, _spread, _fall, _unlikely, _twins)
+            for name, row, detail in (doubt for check in checks for doubt in check(register)):
                 place = records.where(heads[row]) if records else ""
-                found.append(Flagged(check, place, self.register.labels("batch")[row], detail))
-        return table_in(self.units, pd.DataFrame(found, columns=Flagged._fields, dtype=object))
+                found.append((name, place, register.labels("batch")[row], detail))
+        columns = ["check", "where", "batch", "detail"]
+        return table_in(self.units, pd.DataFrame(found, columns=columns, dtype=object))
 
 
-def _described(table: Table, column: SheetColumn) -> tuple[str, ...]:
-    meaning, name, treated = column.meaning, column.reading(), _TREATMENTS.get(column.kind, "")
-    if meaning.age and column.kind in (*RESULTS, "age_date"):
-        name = f"{name.removesuffix('_mpa').replace('age_', 'test_')}_{meaning.age:g}d"
+def _described(column: Column) -> tuple[str, ...]:
+    table, name = column.table, column.reading()
+    treated = data("roles")["treatments"].get(column.kind, "measurement" * (name in MEASUREMENTS))
+    if column.age and column.kind in (*RESULTS, "age_date"):
+        name = f"{name.removesuffix('_mpa').replace('age_', 'test_')}_{column.age:g}d"
     if column.kind in RESULTS:
-        cured = meaning.curing and f"{meaning.curing}-cured"
-        treated = ", ".join(filter(None, ("result", meaning.specimen or table.specimen, cured)))
+        cured = column.curing and f"{column.curing}-cured"
+        treated = ", ".join(filter(None, ("result", column.specimen or table.specimen, cured)))
     elif column.kind == "material":
-        parts = [c for c in table.of("material") if c.meaning.name == meaning.name]
-        treated = f"material ({meaning.role})" + f", 1 of {len(parts)} parts" * bool(parts[1:])
-    treated = ", ".join(filter(None, (treated, column.treatment)))
+        parts = [c for c in table.of("material") if c.name == column.name]
+        treated = f"material ({column.role})" + f", 1 of {len(parts)} parts" * bool(parts[1:])
+    treated = ", ".join(filter(None, (treated, column.treatment.strip())))
     if column.kind in ("ignore", "ask"):
-        name, treated = "ignore", f"not used: {meaning.why}"
-    shown = (f"{v:.7g}" if isinstance(v, float) else as_text(v) for v in column.cells.sample[:3])
+        name, treated = "ignore", f"not used: {column.why}"
+    shown = (f"{v:.7g}" if isinstance(v, float) else as_text(v) for v in column.sample[:3])
     samples = "; ".join(short(text)[:24] for text in shown)
     place = str(column.place + 1) if table.turned else letters(column.place)
-    unsure = column.kind != "ignore" or (column.cells.figures is not None and column.filled.any())
-    certainty = _CERTAINTIES[(meaning.score >= LIKELY) + (meaning.score >= SURE) if unsure else 2]
+    unsure = column.kind != "ignore" or (column.plain is not None and column.filled.any())
+    certainty = _CERTAINTIES[(column.score >= LIKELY) + (column.score >= SURE) if unsure else 2]
     where = table.sheet.name, place, column.header
     return *where, name, column.unit, treated, samples, certainty, column.key
 
 
-def _repeated_rows(records: Records, grouping: RowGroups) -> Iterator[Flagged]:
-    """Rows that were kept although every cell repeats an earlier row's."""
-    used = ([c.cells.coded[0] for c in t.columns if c.kind != "ignore"] for t in records.tables)
+def _volume(register: Register) -> Iterator[Doubt]:
+    """A whole recipe should fill a cubic metre, at usual densities."""
+    litres = 10 * np.nan_to_num(register.numbers("air_pct"), nan=ENTRAPPED_AIR_PCT)
+    for name, role in register.materials.items():
+        litres = litres + register.numbers(name) / relative_density(name, role)
+    whole = (recipes.total(register, "water") > 0) & (recipes.total(register, "fine") > 0)
+    for row in np.flatnonzero(whole & (np.abs(litres / 1000 - 1) > VOLUME_TOLERANCE)):
+        yield "not one cubic metre", int(row), f"the recipe fills {litres[row] / 1000:.2f} m³"
+
+
+def _spread(register: Register) -> Iterator[Doubt]:
+    sound = register.specimens[~register.specimens["void"]]
+    sets = sound.groupby([*_KEYS, "age_days"])["strength_mpa"].agg(["min", "max", "mean"])
+    wide = sets[sets["max"] - sets["min"] > MAX_RANGE * sets["mean"]]
+    for (row, _, _, age), low, high, mean in wide.itertuples():
+        text = "{low:#mpa} to {high:mpa} at {age:g} days: {share:.0%} of the mean"
+        detail = Note(text, low=low, high=high, age=age, share=(high - low) / mean)
+        yield "specimens disagree", row, detail
+
+
+def _fall(register: Register) -> Iterator[Doubt]:
+    """Concrete gains strength, so a later result well below an earlier one is suspect."""
+    results = register.results
+    best = results.groupby(_KEYS)["strength_mpa"].cummax()
+    age = results["age_days"].where(results["strength_mpa"] == best)
+    results = results.assign(best=best, at=age.groupby([results[k] for k in _KEYS]).ffill())
+    fallen = results["strength_mpa"] < np.minimum((1 - MAX_FALL) * best, best - 1)
+    for late in results[fallen].itertuples():
+        text = _AT + ", after {best:mpa} at {at:g}"
+        yield "strength fell", late.row, Note(text, **late._asdict())
+
+
+def _unlikely(register: Register) -> Iterator[Doubt]:
+    specimens = register.specimens
+    for high in specimens[very_high(specimens["strength_mpa"].to_numpy())].itertuples():
+        yield "very high strength", high.row, Note(_AT, **high._asdict())
+    ratio = recipes.ratios(register)["water_binder_ratio"]
+    for row in np.flatnonzero((ratio < 0.1) | (ratio > 2)):
+        yield "unlikely recipe", int(row), f"the water-binder ratio is {ratio[row]:.2f}"
+    for row, text in pd.Series(register.labels("strength_class")).drop_duplicates().items():
+        if text and not find_grade(text):
+            yield "unknown class", row, f"'{text}' is no strength class; write it like C30/37"
+    for void in specimens[specimens["void"] & (specimens["strength_mpa"] > 0)].itertuples():
+        yield "void specimen", void.row, Note(_AT + " is kept and not used", **void._asdict())
+
+
+def _twins(register: Register) -> Iterator[Doubt]:
+    """Two batches alike in all but name, down to two or more results, were probably pasted."""
+    rows, names = register.specimen_column("row"), register.labels("batch")
+    held = contents(rows, len(names), *map(register.specimen_column, ("age_days", "strength_mpa")))
+    same = groups_of(held, *(cells for name, cells in register.batches.items() if name != "batch"))
+    originals, tested = names[first_rows(same)[same]], np.bincount(rows, minlength=len(names)) > 1
+    for row in np.flatnonzero((originals != names) & tested):
+        yield "duplicate batch", int(row), f"the same in all but name as batch {originals[row]}"
+
+
+def _repeated_rows(records: Records, names: np.ndarray) -> Iterator[tuple[str, str, str, str]]:
+    """The rows that were kept although every cell repeats an earlier row's."""
+    used = ([c.coded[0] for c in t.columns if c.kind != "ignore"] for t in records.tables)
     cells = np.concatenate([groups_of(*codes) + n * len(records) for n, codes in enumerate(used)])
-    same = groups_of(batch := grouping.batch, records.slot, cells)
-    originals = first_rows(same)[same]
-    for row in np.flatnonzero((turn_within(same) > 0) & ~grouping.copies & records.opens):
+    originals = first_rows(same := groups_of(records.batch, records.slot, cells))[same]
+    for row in np.flatnonzero((turn_within(same) > 0) & ~records.copies & records.opens):
         # Two specimens of one batch and age may well be equal, but then they are side by side.
-        together = row - originals[row] < 8 and np.ptp(batch[originals[row] : row + 1]) == 0
+        together = row - originals[row] < 8 and not np.ptp(records.batch[originals[row] : row + 1])
         if not (together and records.slot[row] > 0):
             detail = f"the same as row {records.number(originals[row])}; kept as a further specimen"
-            yield Flagged("duplicate row", records.where(row), grouping.names[batch[row]], detail)
+            yield "duplicate row", records.where(row), names[records.batch[row]], detail

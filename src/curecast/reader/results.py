@@ -1,181 +1,175 @@
-"""A table's specimens: each strength or failure load, with its age, shape and curing."""
+"""A table's specimens: each strength or failure load, with its shape and curing."""
 
-from __future__ import annotations
-
+import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from curecast.arrays import Flags, Floats
-from curecast.reader.cells import Cells, is_blank, latest
-from curecast.reader.dates import DAY
-from curecast.reader.evidence import positive
-from curecast.reader.headers import DATES, RESULTS
-from curecast.reader.moulds import read_curing, read_moulds, read_void
-from curecast.reader.numbers import WITH_AGE, Numbers
+from curecast.arrays import Flags, Floats, Ints
+from curecast.reader.calendar import Ages
+from curecast.reader.cells import Cells, Numbers, latest
+from curecast.reader.headers import DIMENSIONS, RESULTS
 from curecast.reader.quantities import QUANTITIES, STRESS
-from curecast.reader.records import Records, Specimens
-from curecast.reader.table import SheetColumn, Table, short
-from curecast.reader.values import Measured, checked, likely_unit, measure
-from curecast.reader.vocabulary import cell_words, key
-from curecast.register.columns import SPECIFIED_AGE_DAYS
+from curecast.reader.records import Records, Specimens, first_rows, groups_of
+from curecast.reader.specimens import Mould, cube, cylinder, parse_curing, parse_specimen
+from curecast.reader.table import Column, Table, short
+from curecast.reader.typed import WITH_AGE, as_text
+from curecast.reader.values import checked, likely_unit, measure
+from curecast.reader.vocabulary import cell_words, data, is_blank, key
+from curecast.register.columns import SAME_AGE, SPECIFIED_AGE_DAYS
 from curecast.register.schema import MAX_STRENGTH_MPA
 
 MAX_SLIPS = 0.05
 """The share of a column that may be above MAX_STRENGTH_MPA. More are in another unit."""
+_POSSIBLE = (0, MAX_STRENGTH_MPA)
 _AGELESS = "has no age, or is not after the casting. Give its age, or a later test date."
-_SURPLUS = "lies beyond the last header, so its row is not used. Quote any value with a '{mark}'."
+_NO_RESULT = "gave no result, so its batch needs attention."
 _SEVERAL = re.compile(r"\d[\d.]*(?:\s*[/;、\n]\s*\d[\d.]*|,\s+\d[\d.]*){1,11}")
-_ONE_AGE = 1.15
-"""Columns of specimens of one age differ by less than this factor."""
-_OFF_SCHEDULE = 2
-"""A date that puts a test more than this factor from its header's age is a slip."""
+_SQUARE_AREAS = {10_000.0: 100, 22_500.0: 150}
+_CLAUSES = re.compile(r"-(?!cured|d)|[–:,;(.]")
+_SUBJECT = re.compile(
+    r"\b(\d+[ -]?(d|days?)?|all|both|one|two|(result|test|cube|cylinder|specimen|sample)s?"
+    r"|is|was|were|for striking|(?<=[a-z] )(on site|in transit))\b"
+)
 
 
 def add_results(table: Table, records: Records) -> None:
     """Add the specimens. One that cannot be read, or has no age, is lost."""
-    split = dict(piece for column in table.of(*RESULTS) for piece in _pieces(column))
-    moulds, (curing, odd) = read_moulds(table, records.opens), read_curing(table, records.opens)
-    (void, odd_void), other = read_void(table), _other_tests(table)
-    odd = odd | odd_void | (shifted := table.filled("surplus"))
-    for column in table.of("surplus")[:1]:
-        table.set_aside(column, shifted, _SURPLUS, mark=table.sheet.separator)
-    typed = {column: _measured(table, column, list(split)) for column in split}
-    for load in (column for column in split if column.kind == "load"):
-        area = moulds.areas(load.meaning.specimen or table.specimen)
-        typed |= _with_load(table, load, area, typed)
-    tested = table.any_of((v.values > 0) | v.bad for c, v in typed.items() if not c.meaning.age)
-    ages = _row_ages(table, records, tested)
-    parts, unreadable = [], np.full(len(table), "", dtype=object)
-    declared, waiting = moulds.labels(table.specimen), curing != "site"
-    for column, (values, bad) in typed.items():
-        meaning, given = column.meaning, (values >= 0) & ~other
-        age = _age_of(table, column, records, ages, given)
-        age = age if (in_cells := split[column]) is None else np.where(in_cells > 0, in_cells, age)
-        table.set_aside(column, ageless := given & ~(age > 0) & (values > 0), _AGELESS)
-        bad = ((bad & ~other) | ageless | (given & odd)) & ~void
-        gone = column.cells.matching(lambda text: key(text) in cell_words("lost"), "lost") & ~void
-        table.set_aside(column, gone, "gave no result, so its batch needs attention.", kind="lost")
-        for row in np.flatnonzero((bad | gone) & (unreadable == "")):
+    pieces = dict(piece for column in table.of(*RESULTS) for piece in _pieces(column))
+    moulds, curing = _moulds(table, records.opens), _curing(table, records.opens)
+    void, other = _void(table), _other_tests(table)
+    unclear = table.any_of(column.bad for column in table.of("curing", "void", "valid", "surplus"))
+    for column in pieces:
+        _measure(column, [alike for alike in pieces if alike.kind == column.kind])
+    for load in (column for column in pieces if column.kind == "load"):
+        _from_load(load, moulds(load.specimen)[1], list(pieces))
+    ages = Ages(table, records, table.any_of((c.values > 0) | c.bad for c in pieces if not c.age))
+    declared, waiting, final = moulds("")[0], curing != "site", table.any_of()
+    for column, in_cells in pieces.items():
+        values, shapes = column.values, moulds(column.specimen)[0]
+        given, age = (values >= 0) & ~other, np.where(in_cells > 0, in_cells, ages.of(column))
+        column.set_aside(given & ~(age > 0) & (values > 0), _AGELESS)
+        column.bad = ((column.bad & ~other) | (given & unclear)) & ~void
+        records.lost += int(column.bad.sum())
+        at = np.flatnonzero(given & ~column.bad & (age > 0))
+        column.set_aside(_gave_nothing(column) & ~void & ~other, _NO_RESULT, kind="lost")
+        cured = np.full(len(at), column.curing, object) if column.curing else curing[at]
+        formula = (values == 0) & _has_formulas(column, values == 0)
+        struck = void | (column.has_text and column.each(_is_void, bool))
+        found = Specimens(at, age[at], values[at], shapes[at], cured, struck[at], formula[at])
+        records.specimens, waiting[at] = records.specimens.joined(found), False
+        declared = shapes if column.specimen and column.curing != "site" else declared
+        final |= (values > 0) & (age * SAME_AGE >= SPECIFIED_AGE_DAYS)
+    untested = table.any_of(~(column.values > 0) for column in pieces) & ~final & ~void
+    for remark in table.of("remark"):
+        remark.set_aside(untested & (_remarked(remark, "lost") > 0), _NO_RESULT, kind="lost")
+    unreadable = np.full(len(table), "", dtype=object)
+    for column in reversed([*pieces, *table.of("remark")]):
+        for row in np.flatnonzero(column.bad):
             unreadable[row] = f"'{short(column.shown(row))}' in row {table.rows[row]} was set aside"
-        shapes = moulds.labels(meaning.specimen or table.specimen)
-        declared = shapes if meaning.curing != "site" and meaning.specimen else declared
-        at = np.flatnonzero(given & ~bad & (age > 0))
-        cured = np.full(len(at), meaning.curing, object) if meaning.curing else curing[at]
-        formula = (values[at] == 0) & _has_formulas(column, values)
-        struck = (void | (column.cells.has_text and column.cells.each(_is_void, bool)))[at]
-        parts.append(Specimens(at, age[at], values[at], shapes[at], cured, struck, formula))
-        records.lost, waiting[at] = records.lost + int(bad.sum()), False
-    records.specimens = Specimens.joined(parts)
-    records.slot = next(iter(ages.values())) if len(ages) == 1 else records.slot
     # A row that is still to be tested declares the specimen that its batch is judged on.
     for name, said in (("specimen", np.where(waiting, declared, "")), ("unreadable", unreadable)):
         if said.any():
             records.fields[name] = np.where(said != "", said, records.fields.get(name, said))
 
 
-def _pieces(column: SheetColumn) -> list[tuple[SheetColumn, Floats | None]]:
+def _pieces(column: Column) -> list[tuple[Column, Floats]]:
     """A column for each specimen in cells like "31.5/32.0", with the ages in "31.8 @ 8 days"."""
 
     def split(value: object) -> list[tuple[object, float]]:
-        if isinstance(value, str) and 4 < len(value) < 200:
-            if aged := WITH_AGE.fullmatch(value):
-                return [(aged[1], float(aged[2]))]
-            if _SEVERAL.fullmatch(value):
-                return [(piece, 0) for piece in re.split(r"[/;、\n]|,\s", value)]
-        return [(value, 0)]
+        text = value if isinstance(value, str) and 4 < len(value) < 200 else ""
+        if _SEVERAL.fullmatch(text):
+            return [(piece, 0) for piece in re.split(r"[/;、\n]|,\s", text)]
+        return [(aged[1], float(aged[2])) if (aged := WITH_AGE.fullmatch(text)) else (value, 0)]
 
-    codes, distinct = column.cells.coded if column.cells.has_text else (np.zeros(0, int), [])
-    cells = list(map(split, distinct))
+    cells = list(map(split, column.coded[1])) if column.has_text else []
     if not any(cell[1:] or cell[0][1] for cell in cells):
-        return [(column, None)]
+        return [(column, np.zeros(1))]
     most = max(map(len, cells))
-    pairs = np.array([cell + [("", 0)] * (most - len(cell)) for cell in cells], object)[codes].T
-    columns = zip(*pairs, strict=True)
-    return [(replace(column, cells=Cells(raw)), ages.astype(float)) for raw, ages in columns]
+    pairs = np.array([cell + [("", 0)] * (most - len(cell)) for cell in cells], object)
+    sides = zip(*pairs[column.coded[0]].T, strict=True)
+    return [(replace(column, raw=raw), ages.astype(float)) for raw, ages in sides]
 
 
 def _other_tests(table: Table) -> Flags:
     """The rows that a "Test type" column gives as flexural, splitting or the like."""
     kinds = [c for c in table.columns if c.says("test", "type") or c.kind == "specimen"]
     kinds = [c for c in kinds if c.kind != "test_date" and not c.says("paperwork", "strong", "age")]
-    other = table.any_of(column.cells.mention("other_test") for column in kinds)
+    other = table.any_of(column.mention("other_test") for column in kinds)
     note = "left out the tests that are not in compression, {rows}."
-    table.tell(other, note, "result skipped", "not in compression")
+    table.flag(other, "result skipped", "not in compression", note)
     return other
 
 
-def _measured(table: Table, column: SheetColumn, columns: list[SheetColumn]) -> Measured:
-    """A column in MPa or kN. Columns that state no unit share their neighbours', or one guess."""
-    units = QUANTITIES[column.kind].units
-    if not column.meaning.unit_among(units) and not column.unit:
-        alike = [other for other in columns if other.kind == column.kind]
-        open_ = [other for other in alike if not other.meaning.unit_among(units)]
-        if len(stated := {other.meaning.unit_among(units) for other in alike} - {""}) != 1:
-            found = [other.numbers() for other in open_]
-            own = next((each.units for each in found if each.units is not None), None)
-            every = Numbers(np.hstack([each.values for each in found]), units=own)
-            stated = {likely_unit(table, open_, every)}
+def _measure(column: Column, alike: list[Column]) -> None:
+    """Read a column in MPa or kN. Those with no unit share their neighbours', or one guess."""
+    units = {other: other.unit_among(QUANTITIES[column.kind].units) for other in alike}
+    if not units[column] and not column.unit:
+        open_, stated = [other for other in alike if not units[other]], set(units.values()) - {""}
+        unit = min(stated) if len(stated) == 1 else likely_unit(open_)
         for other in open_:
-            other.unit = min(stated)
-    if column.kind == "load":
-        return measure(table, column, ~table.filled("strength_mpa"))
-    values, bad = measure(table, column)
-    high, count = (values > 230).sum(), (values > 0).sum()
-    if column.says("exact") or not high:
-        return Measured(values, bad)
+            other.unit = unit
+    is_load = column.kind == "load"
+    column.values = values = measure(column, not is_load or ~column.table.filled("strength_mpa"))
+    high = 0 if is_load or column.says("exact") else (values > 230).sum()
+    count = (values > 0).sum()
     if column.unit == STRESS.si and high > max(count / 2, 2):
-        remedy = "Correct the header, or add {option} or [psi]."
-        option = column.option("strength_mpa[kgf/cm2]")
-        table.refuse(column, "these are too high for MPa.", remedy=remedy, option=option)
-    elif count < 5 or (values > MAX_STRENGTH_MPA).sum() > max(MAX_SLIPS * count, 1):
-        values, more = checked(table, column, Numbers(values), 0, MAX_STRENGTH_MPA)
-        return Measured(values, bad | more)
-    return Measured(values, bad)  # A few are misplaced decimal points: read, and reported.
+        remedy, option = "Correct the header, or add {option} or [psi].", "strength_mpa[kgf/cm2]"
+        column.refuse("these are too high for MPa.", remedy=remedy, option=column.option(option))
+    # A few are misplaced decimal points, which are read and reported.
+    elif high and (count < 5 or (values > MAX_STRENGTH_MPA).sum() > max(MAX_SLIPS * count, 1)):
+        column.values = checked(column, Numbers(values), _POSSIBLE)
 
 
-def _with_load(
-    table: Table, load: SheetColumn, area: Floats, typed: dict[SheetColumn, Measured]
-) -> dict[SheetColumn, Measured]:
-    """Strengths from a column of loads, in the rows where no strength of its age is given."""
-    age, (force, bad) = load.meaning.age, typed[load]
-    stated = [c for c in typed if c.kind != "load" and c.meaning.age in (age, None)]
-    peers = [c for c in typed if c.kind == "load" and c.meaning.age == age]
+def _from_load(load: Column, area: Floats, results: list[Column]) -> None:
+    """Turn loads into strengths, in the rows where no strength of their age is given."""
+    table, force = load.table, load.values
+    stated = [c for c in results if c.kind != "load" and c.age in (load.age, None)]
+    peers = [c for c in results if c.kind == "load" and c.age == load.age]
     stated = [stated[peers.index(load)]] if len(stated) == len(peers) else stated
-    worked_out, found = np.where(force > 0, 1000 * force / area, np.nan), {}
+    worked_out = np.where(force > 0, 1000 * force / area, np.nan)
+    covered = table.any_of((c.values > 0) | c.bad for c in stated) | load.says("unsized")
     load.treatment = "over the specimen's area" + ", where no strength is given" * bool(stated)
-    if len(stated) == 1:
-        values, unread = typed[column := stated[0]]
-        loads = [load] if column.meaning.age == age else table.of("load")
-        off = np.abs(values - worked_out) > 0.1 * worked_out
-        if (off & (values > 0)).sum() > max((values * worked_out > 0).sum() / 2, 2):
-            table.say(load, "'{header}' does not give the strengths beside it, and is not used.")
-            return {load: Measured(force * np.nan, bad & False)}
-        possible = worked_out <= MAX_STRENGTH_MPA
-        mended = possible & (unread | (values == 0) | ((values > 3 * worked_out) & (values > 150)))
-        table.repaired(column, mended, worked_out.round(2), "is not its load over the area")
-        apart = np.flatnonzero(off & ~mended & (values > 0))
-        table.flag("load and strength differ", apart, "by over a tenth; the strength is used")
-        untested = (values == 0) & ~table.any_of(c.filled for c in loads)
-        values = np.where(mended, worked_out, np.where(untested, np.nan, values))
-        found[column] = Measured(values, unread & ~mended)
-    both = (*(typed[column] for column in stated), *found.values())
-    covered = table.any_of((each.values > 0) | each.bad for each in both) | load.says("unsized")
-    sizeless = ~covered & (force > 0) & np.isnan(area)
-    remedy = "Give a 'Specimen' column, or add {option}."
+    for column in stated if len(stated) == 1 else ():
+        off = (np.abs((values := column.values) - worked_out) > 0.1 * worked_out) & (values > 0)
+        if off.sum() > max((values * worked_out > 0).sum() / 2, 2):
+            load.note("'{header}' does not give the strengths beside it, and is not used.")
+            covered[:] = True
+            break
+        slipped = column.bad | (values == 0) | ((values > 3 * worked_out) & (values > 150))
+        mended = slipped & (worked_out <= MAX_STRENGTH_MPA)
+        column.repaired(mended, worked_out.round(2), "is not its load over the area")
+        table.flag(off & ~mended, "load and strength differ", "by over 10%; the strength is used")
+        loaded = load.filled if column.age == load.age else table.filled("load")
+        column.values = np.select([mended, (values == 0) & ~loaded], [worked_out, np.nan], values)
+        covered |= mended
+    reason = "is a load with no specimen size. Give a 'Specimen' column, or add {option}."
     option = load.option(f"load[{load.unit}, cube 150]")
-    table.set_aside(load, sizeless, f"is a load with no specimen size. {remedy}", option=option)
-    strengths = Numbers(np.where(covered, np.nan, worked_out))
-    values, high = checked(table, load, strengths, 0, MAX_STRENGTH_MPA)
-    return found | {load: Measured(values, (bad & ~covered) | sizeless | high)}
+    load.set_aside(~covered & (force > 0) & np.isnan(area), reason, option=option)
+    load.values = checked(load, Numbers(np.where(covered, np.nan, worked_out)), _POSSIBLE)
+    load.bad &= ~covered
 
 
-def _has_formulas(column: SheetColumn, values: Floats) -> bool:
-    """A column of formulas has no blanks, and a zero for each test that is still to come."""
-    zeros = values == 0
-    pending = zeros.sum() > 1 and (zeros[-1] or zeros.mean() > 0.05)
-    return bool(pending and column.filled.mean() > 0.9)
+def _gave_nothing(column: Column) -> Flags:
+    """The cells that say "lost", and errors such as #DIV/0! that no test still to come explains."""
+    lost, errors = column.table.any_of(), column.table.any_of()
+    if column.raw.dtype == object:
+        words = np.isnan(column.values) & (column.raw != "")
+        lost[words], errors[words] = map(Cells(column.raw[words]).listed, ("lost", "error"))
+    if not errors.any() or column.table.first("load"):  # A load tells by itself what was tested.
+        return lost
+    overtaken = errors & (np.arange(len(errors)) < latest(column.values > 0)[-1])
+    formulas = _has_formulas(column, errors) or column.says("average")
+    rare = overtaken.sum() <= max(MAX_SLIPS * len(errors), 1)
+    return lost | (overtaken & rare if formulas else errors)
+
+
+def _has_formulas(column: Column, marks: Flags) -> bool:
+    """A column of formulas has no blanks, and marks each test that is still to come."""
+    pending = marks.sum() > 1 and (marks[-1] or marks.mean() > 0.05)
+    return bool(pending and (column.filled | marks).mean() > 0.9)
 
 
 def _is_void(value: object) -> bool:
@@ -184,96 +178,97 @@ def _is_void(value: object) -> bool:
     return bool(mark) and (mark in cell_words("void") or is_blank(mark))
 
 
-def _row_ages(table: Table, rows: Records, tested: Flags) -> dict[SheetColumn, Floats]:
-    """The ages in each column of ages or, if there is none, of test dates."""
-    stated, dated = table.of("age_days"), table.of("test_date") if table.first("cast_date") else []
-    ages = {column: measure(table, column, tested).values for column in stated}
-    ages = ages or {column: _by_date(table, rows, column) for column in dated}
-    says = {column: column.filled for column in ages}
-    if stated and len(stated) == len(dated):
-        for column, dates in zip(stated, dated, strict=True):
-            by_date = _by_date(table, rows, dates)
-            ages[column] = _checked(table, column, ages[column], by_date, tested)
-            says[column] = column.filled | (dates.filled & dates.cells.changes)
-    if table.verbatim:
-        return ages
-    return {c: np.where(tested, v[latest(says[c] | _new_batch(rows))], v) for c, v in ages.items()}
+def _moulds(table: Table, opens: Flags) -> Callable[[str], tuple[np.ndarray, Floats]]:
+    """Each row's specimen and its loaded area in mm², given what a column's header says of it."""
+    named, texts = table.first("specimen"), np.full(len(table), "", dtype=object)
+    if named:
+        context = f" {named.unit_among(('in', 'cm'))} {named.specimen.partition(' ')[0]}"
+        texts = named.text() + context
+        texts[named.each(is_blank, bool) | named.mention("other_test")] = ""
+    sizes = {column.kind: measure(column) for column in table.of(*DIMENSIONS)}
+    kinds, codes = [Mould()], np.zeros(len(table), int)
+    if named or sizes:
+        heads = first_rows(codes := groups_of(texts, *sizes.values()))
+        kinds = [_fuller(_measured({k: sizes[k][row] for k in sizes}), texts[row]) for row in heads]
+        if named:
+            unread = np.array([not kind.label for kind in kinds])[codes] & (texts != "")
+            named.set_aside(unread, "is not a specimen. Write it like cube 150 or 100x200.")
+        codes = codes[latest(table.any_of([opens, texts != "", *(s > 0 for s in sizes.values())]))]
+
+    def under(header: str) -> tuple[np.ndarray, Floats]:
+        labels, areas = np.array([_fuller(k, header or table.specimen) for k in kinds], object).T
+        return labels[codes], areas.astype(float)[codes]
+
+    return under
 
 
-def _new_batch(rows: Records) -> Flags:
-    """Which rows are not of the same batch as the row above."""
-    if "batch" not in rows.fields:
-        return rows.opens
-    names = rows.fields["batch"][rows.opener]
-    return rows.opens & np.append(True, (names[1:] != names[:-1]) | (names[1:] == ""))
+def _curing(table: Table, opens: Flags) -> np.ndarray:
+    """Each row's curing: "tank", "site" or ""."""
+    if (column := table.first("curing")) is None:
+        return np.array(["", "site"], dtype=object)[_by_remark(table, "site_cured").astype(int)]
+    curing, blank = column.each(lambda v: parse_curing(as_text(v))), column.each(is_blank, bool)
+    reason = "is no curing that curecast knows. Write tank or site, or add {option}."
+    column.set_aside((curing == "") & ~blank, reason, option=column.option("ignore"))
+    source = latest(~blank | opens | table.filled("age_days", "test_date"))
+    column.bad = column.bad[source]
+    return curing[source]
 
 
-def _by_date(table: Table, rows: Records, column: SheetColumn) -> Floats:
-    """Calendar days since casting; for a young specimen with times of day, the exact age."""
-    cast = rows.dates[table.of("cast_date")[0]]
-    start, end = cast[latest(~np.isnat(cast) | _new_batch(rows))], rows.dates[column]
-    first, last = start.astype("datetime64[D]"), end.astype("datetime64[D]")
-    exact = (end - start) / DAY
-    return np.where((start != first) & (end != last) & (exact < 2.5), exact, (last - first) / DAY)
+def _void(table: Table) -> Flags:
+    """Which rows are marked void, in a column or a remark."""
+    void = _by_remark(table, "void")
+    for column in table.of("void", "valid"):
+        void |= column.listed("yes" if column.kind == "void" else "no", "void")
+        clear = column.each(is_blank, bool) | column.listed("yes", "no", "void", "sound")
+        column.set_aside(~clear, "is neither yes nor no. Write one of them.")
+    return void
 
 
-def _checked(
-    table: Table, column: SheetColumn, stated: Floats, dated: Floats, tested: Flags
-) -> Floats:
-    """The stated ages, with the dates' where there is none. A formula over a mistyped date gives
-    an age that is as wrong as the date was."""
-    repairs = (f for f in table.log.faults if f.column.kind in DATES and f.became is not None)
-    mended = np.isin(np.arange(len(table)), np.concatenate([[], *(f.rows for f in repairs)]))
-    apart = tested & (np.abs(stated - dated) > 1 + 0.1 * stated)
-    wrong = (dated > 0) & (~(stated > 0) | (apart & mended & (stated > 28)))
-    reason = "is not the age that the dates give"
-    table.repaired(column, wrong & tested & column.filled, dated, reason)
-    for row in np.flatnonzero(apart & ~wrong).tolist():
-        detail = f"the age of {stated[row]:g} days is used; the dates give {dated[row]:g}"
-        table.flag("age and dates differ", [row], detail)
-    table.tell(apart & ~wrong, "used the stated age where the dates differ, {rows}.")
-    return np.where(wrong, dated, stated)
+def _remarked(column: Column, group: str) -> Ints:
+    """Whether each remark opens with a word of this list in cells.toml (2), has a later clause
+    that says it (1), or neither (0). "Void near top face" is neither."""
+    if not column.has_text:
+        return np.zeros(len(column.raw), int)
+    every, listed = "\n".join(map(str, column.coded[1])).casefold(), cell_words(group)
+    hints = [h for word in data("cells")[group].split(",") if (h := word.split()[-1][:4]) in every]
+
+    def says(value: object) -> int:
+        if not any(hint in str(value).casefold() for hint in hints):
+            return 0
+        clauses = _CLAUSES.split(str(value).casefold())
+        later = any(key(_SUBJECT.sub("", clause)) in listed for clause in clauses)
+        return 2 if key(clauses[0]) in listed else later
+
+    return column.each(says, int) if hints else np.zeros(len(column.raw), int)
 
 
-def _age_of(
-    table: Table, column: SheetColumn, rows: Records, ages: dict[SheetColumn, Floats], given: Flags
-) -> Floats:
-    """Each row's age for a column of results; NaN where it has none."""
-    if column.meaning.age is not None:
-        return _by_header(table, column.meaning.age, rows, ages)
-    if ages:
-        before = [other for other in ages if other.place < column.place]
-        return ages[before[-1] if before else next(iter(ages))]
-    if loads := [load for load in table.of("load") if load.meaning.age]:
-        # The age is that of whichever load column is filled in.
-        found = np.array([_age_of(table, load, rows, ages, given) for load in loads])
-        found[~(np.array([load.numbers().values for load in loads]) > 0)] = np.nan
-        latest_age: Floats = np.fmax.reduce(found)
-        return np.where(np.fmin.reduce(found) == latest_age, latest_age, np.nan)
-    if table.age is None and given.any():
-        if undated := table.first("test_date"):
-            table.refuse(undated, "test dates give no age without cast dates. Add an 'Age' column.")
-        alike = (c for c in table.of(column.kind) if c.meaning.terms == column.meaning.terms)
-        levels = [np.median(values) for c in alike if len(values := positive(c)) > 4]
-        if levels and max(levels) > _ONE_AGE * min(levels):
-            text = "it has no age, and differs from the strengths beside it. Add {option}."
-            table.refuse(column, text, option=column.option("strength_7d"))
-        table.say(column, "No age is given for '{header}': took it to be 28 days.")
-    return np.full(len(table), table.age or SPECIFIED_AGE_DAYS)
-
-
-def _by_header(table: Table, age: float, rows: Records, ages: dict[SheetColumn, Floats]) -> Floats:
-    """A header's age, unless an "Actual age" or a test date beside it gives the true one."""
-    found = np.full(len(table), float(age))
-    headed = [result.meaning.age for result in table.of(*RESULTS) if result.meaning.age]
-    truer = []
-    for column, actual in ages.items():
-        if column.kind == "age_days" and column.says("actual", "test") and (actual > 0).any():
-            gaps = np.abs(np.log(np.median(actual[actual > 0]) / np.array(headed)))
-            truer += [actual] if headed[gaps.argmin()] == age else []
-    for column in table.of("age_date") if table.first("cast_date") and age >= 2 else ():
-        if column.meaning.age == age:
-            truer.append(_by_date(table, rows, column)[latest(column.filled | _new_batch(rows))])
-    for days in truer:
-        found = np.where((days > age / _OFF_SCHEDULE) & (days < age * _OFF_SCHEDULE), days, found)
+def _by_remark(table: Table, group: str) -> Flags:
+    """A later clause counts only where a row is one specimen: else it may be about any of them."""
+    found, what = table.any_of(), group.replace("_", "-")
+    for column in table.of("remark"):
+        says, several = _remarked(column, group), any(table.of(kind)[1:] for kind in RESULTS)
+        found |= says > several
+        note = f"took the results in {{rows}} as {what}, by the remark."
+        table.flag(says == 1 + several, "remark", what, note)
+        note = f"the remark in {{rows}} does not say which specimen is {what}, so all count."
+        table.flag((says == 1) & several, "remark", "not followed", note)
     return found
+
+
+def _measured(sizes: dict[str, float]) -> Mould:
+    sizes = {kind: size for kind, size in sizes.items() if size > 0}
+    area, found = sizes.get("area", math.nan), Mould()
+    if "diameter" in sizes:
+        found = cylinder(sizes["diameter"], sizes.get("height") or sizes.get("length"))
+    elif side := sizes.get("length") or sizes.get("width") or _SQUARE_AREAS.get(area):
+        found = cube(side, sizes.get("width"))
+    return found._replace(area=area) if area > 1 else found
+
+
+def _fuller(own: Mould, stated: str) -> Mould:
+    """A row's own mould, completed by a more general statement that does not contradict it."""
+    general = parse_specimen(stated)
+    if general.label.startswith("core") and own.label.startswith("cylinder"):
+        return own._replace(label=own.label.replace("cylinder", "core"))
+    area = general.area if math.isnan(own.area) else own.area
+    return Mould(general.label, area) if general.label.startswith(own.label) else own

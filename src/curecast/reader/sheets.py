@@ -1,13 +1,11 @@
 """A file or a DataFrame as grids of cells."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os
 import re
 import zipfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -28,12 +26,10 @@ TOP_ROWS = 60
 """A header must lie within this many rows of the top."""
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp1251", "gb18030"]
+_WESTERN, _EASTERN = ["ascii", "utf_8", "utf_16", "cp1252"], ["cp1251", "gb18030"]
 _DEFUSED = re.compile(f"'(?:{FORMULA_START})")
 _STRAY_ROWS = 50_000
 _FILLED_CELL = rb'c r="([A-Z]{%d,3})(\d+)"[^>/]*>\s*<[^/]'
-
-Span = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -47,29 +43,26 @@ class Upload:
 Source: TypeAlias = pd.DataFrame | Upload | str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
     """A grid of cells, column by column.
 
     Attributes:
         headers: A DataFrame's column names. In a file the header is still among the cells.
-        merged: The first and last (row, column) of each merged range.
+        merged: The last (row, column) of each merged range, by its first.
         strays: The addresses of the workbook's cells that lie far below all others, left unread.
-        separator: What separates the fields of a text file.
-        start: How many of the file's rows are above this part of it.
-        fields: How many fields each of a text file's first lines has.
+        fields: How many fields the `separator` makes of each of a text file's first lines.
     """
 
     file: str
     name: str
     columns: list[np.ndarray]
     headers: tuple[str, ...] | None = None
-    merged: tuple[Span, ...] = ()
+    merged: dict[tuple[int, int], tuple[int, int]] = field(default_factory=dict)
     hidden: bool = False
     strays: tuple[str, ...] = ()
     separator: str = ""
     fields: tuple[int, ...] = ()
-    start: int = 0
 
     @property
     def height(self) -> int:
@@ -77,18 +70,9 @@ class Sheet:
 
     @property
     def title(self) -> str:
-        """How a message names the sheet."""
         return f"{self.file}, sheet '{self.name}'" if self.name else self.file
 
-    def part(self, start: int, end: int) -> Sheet:
-        """These rows only."""
-        spans = (span for span in self.merged if start <= span[0][0] < end)
-        merged = tuple(((a - start, b), (c - start, d)) for (a, b), (c, d) in spans)
-        columns, fields = [column[start:end] for column in self.columns], self.fields[start:end]
-        return replace(self, columns=columns, merged=merged, fields=fields, start=start)
-
     def rows(self, count: int | None = None) -> list[list[Any]]:
-        """The first `count` rows, or all."""
         return [list(row) for row in zip(*(c[:count].tolist() for c in self.columns), strict=True)]
 
 
@@ -98,9 +82,19 @@ def load(source: Source) -> list[Sheet]:
         return [_from_frame(source)]
     upload = source if isinstance(source, Upload) else opened(source)
     _limit(upload.name, len(upload.content), MAX_BYTES, "bytes")
-    if upload.content.startswith((_ZIP, _OLD_EXCEL)):
-        return _from_workbook(upload)
-    return [_from_text(upload)]
+    is_workbook = upload.content.startswith((_ZIP, _OLD_EXCEL))
+    return _from_workbook(upload) if is_workbook else [_from_text(upload)]
+
+
+def opened(source: object) -> Upload:
+    """The file at a path, read into memory."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A register is a path or a DataFrame, not a {type(source).__name__}.")
+    try:
+        _limit((path := Path(source)).name, path.stat().st_size, MAX_BYTES, "bytes")
+        return Upload(path.name, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file's name.") from error
 
 
 def _limit(file: str, size: int, most: int, what: str) -> None:
@@ -109,77 +103,60 @@ def _limit(file: str, size: int, most: int, what: str) -> None:
         raise InputError(f"{file} has {size:,} {what}, and the limit is {most:,}. {remedy}")
 
 
-def _limit_grid(file: str, rows: int, columns: int, most_cells: int) -> None:
+def _limit_grid(file: str, rows: int, columns: int, max_cells: int) -> None:
     _limit(file, columns, MAX_COLUMNS, "columns")
-    if rows > MAX_ROWS + TOP_ROWS:
-        _limit(file, rows, MAX_ROWS, "rows")
-    _limit(file, rows * columns, most_cells, "cells")
-
-
-def opened(source: object) -> Upload:
-    """The file at a path, read into memory."""
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A register is a path or a DataFrame, not a {type(source).__name__}.")
-    path = Path(source)
-    try:
-        _limit(path.name, path.stat().st_size, MAX_BYTES, "bytes")
-        return Upload(path.name, path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file's name.") from error
+    _limit(file, rows if rows > MAX_ROWS + TOP_ROWS else 0, MAX_ROWS, "rows")
+    _limit(file, rows * columns, max_cells, "cells")
 
 
 def _from_frame(frame: pd.DataFrame) -> Sheet:
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     _limit_grid("The table", len(frame), len(frame.columns), MAX_CELLS)
-    headers, columns = [], []
-    for header, values in frame.items():
-        parts = map(str, header) if isinstance(header, tuple) else [str(header)]
-        headers.append(" ".join(part for part in parts if not part.startswith("Unnamed: ")))
-        columns.append(np.asarray(values.array))
-    return Sheet("The table", "", columns, tuple(headers))
+    levels = (map(str, header if isinstance(header, tuple) else [header]) for header in frame)
+    headers = tuple(" ".join(p for p in parts if not p.startswith("Unnamed: ")) for parts in levels)
+    return Sheet("The table", "", [np.asarray(cells.array) for _, cells in frame.items()], headers)
 
 
 def _from_text(upload: Upload) -> Sheet:
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(upload.content, cp_isolation=_ENCODINGS, threshold=10.0)
+    name, content = upload.name, upload.content
+    # Russian and Chinese words are runs of high bytes. Western accents come singly.
+    eastern = not content.isascii() and re.search(rb"[\x80-\xff]{4}", content)
+    readings = from_bytes(content, cp_isolation=_WESTERN + _EASTERN * bool(eastern), threshold=10.0)
     decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
     if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f"{upload.name} is neither a workbook nor text. Save it as xlsx or CSV.")
+        raise InputError(f"{name} is neither a workbook nor text. Save it as xlsx or CSV.")
     if not text or text.isspace():
-        raise InputError(f"{upload.name} is empty. Start from curecast's template.")
+        raise InputError(f"{name} is empty. Start from curecast's template.")
+
+    def parsed(width: int) -> pd.DataFrame:
+        _limit_grid(name, max(text.count("\n"), text.count("\r")), width, MAX_CELLS)
+        # A first line of full width keeps the parser from taking surplus fields for an index.
+        lines = io.BytesIO((separator.join("-" * width) + "\n" + text).encode())
+        as_typed: dict[str, Any] = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
+        return pd.read_csv(lines, sep=separator, skipinitialspace=True, **as_typed)
+
     csv.field_size_limit(max(csv.field_size_limit(), 1_000_000))
     try:
-        lines = list(islice(io.StringIO(text[:1_000_000], newline=""), 4 * TOP_ROWS))
-        counts = {mark: [len(row) for row in csv.reader(lines, delimiter=mark)] for mark in "\t;|,"}
-        separator = max(counts, key=lambda mark: _regularity(counts[mark]))
+        top = list(islice(io.StringIO(text[:1_000_000], newline=""), 4 * TOP_ROWS))
+        counts = {mark: [len(row) for row in csv.reader(top, delimiter=mark)] for mark in "\t;|,"}
+        # The separator splits the most lines, and into the most equal numbers of fields.
+        split = {mark: [count for count in counts[mark] if count > 1] for mark in counts}
+        separator = max(split, key=lambda mark: (len(split[mark]), -len(set(split[mark]))))
         try:
-            grid = _parsed(upload.name, text, separator, max(counts[separator]))
+            grid = parsed(max(counts[separator]))
         except pd.errors.ParserError:  # A later line has more fields.
             every = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-            grid = _parsed(upload.name, text, separator, max(map(len, every)))
+            grid = parsed(max(map(len, every)))
     except (csv.Error, pd.errors.ParserError) as error:
         cause = "has a quotation mark that is never closed, or is cut short"
-        raise InputError(f"{upload.name} {cause}. Save it again.") from error
-    columns = [values.to_numpy()[1:] for _, values in grid.items()]
+        raise InputError(f"{name} {cause}. Save it again.") from error
+    columns = [values.to_numpy() for _, values in grid.items()]
     if _DEFUSED.search(text):
         columns = [np.array([v[bool(_DEFUSED.match(v)) :] for v in c], object) for c in columns]
-    return Sheet(upload.name, "", columns, separator=separator, fields=tuple(counts[separator]))
-
-
-def _regularity(fields: list[int]) -> tuple[int, int]:
-    """How many lines a separator splits, and whether into equal numbers of fields."""
-    split = [count for count in fields if count > 1]
-    return len(split), -len(set(split))
-
-
-def _parsed(file: str, text: str, separator: str, width: int) -> pd.DataFrame:
-    _limit_grid(file, max(text.count("\n"), text.count("\r")), width, MAX_CELLS)
-    # A first line of full width keeps the parser from taking surplus fields for an index.
-    lines = io.BytesIO((separator.join("-" * width) + "\n" + text).encode())
-    as_typed: dict[str, Any] = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
-    return pd.read_csv(lines, sep=separator, header=None, skipinitialspace=True, **as_typed)
+    return Sheet(name, "", columns, separator=separator, fields=tuple(counts[separator]))
 
 
 def _from_workbook(upload: Upload) -> list[Sheet]:
@@ -187,7 +164,7 @@ def _from_workbook(upload: Upload) -> list[Sheet]:
 
     sheets, cells, ods = [], 0, b"opendocument" in upload.content[:200]
     try:
-        content, strays = _checked(upload) if upload.content[:4] == _ZIP else (upload.content, ())
+        content, strays = _trimmed(upload) if upload.content[:4] == _ZIP else (upload.content, ())
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for about in (one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet):
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=not ods)
@@ -196,7 +173,7 @@ def _from_workbook(upload: Upload) -> list[Sheet]:
             _limit(upload.name, cells := cells + height * width, MAX_WORKBOOK_CELLS, "cells")
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
             columns = list(np.array(rows, dtype=object).T)
-            merged = () if ods else tuple(sheet.merged_cell_ranges)
+            merged = {} if ods else dict(sheet.merged_cell_ranges)
             hidden = about.visible != SheetVisibleEnum.Visible
             sheets.append(Sheet(upload.name, about.name, columns, None, merged, hidden, strays))
     except (InputError, KeyboardInterrupt, SystemExit):
@@ -209,7 +186,7 @@ def _from_workbook(upload: Upload) -> list[Sheet]:
     return sheets
 
 
-def _checked(upload: Upload) -> tuple[bytes, tuple[str, ...]]:
+def _trimmed(upload: Upload) -> tuple[bytes, tuple[str, ...]]:
     """A workbook without its stray cells, each of which would make a vast grid of blanks."""
     strays: list[str] = []
     with zipfile.ZipFile(io.BytesIO(upload.content)) as archive:

@@ -1,7 +1,5 @@
 """A specimen's shape, size and curing, from what people type."""
 
-from __future__ import annotations
-
 import math
 import re
 from functools import lru_cache

@@ -2,119 +2,103 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, NamedTuple, cast
+from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
 from curecast.arrays import Flags, Ints
 from curecast.notes import Note, Option, joined
-from curecast.reader.cells import Cells, as_text
-from curecast.reader.dates import Dates, read_dates
+from curecast.reader.cells import Cells
 from curecast.reader.headers import AMOUNTS, RESULTS, Meaning
-from curecast.reader.numbers import Numbers, read_numbers
 from curecast.reader.quantities import RATIOS
 from curecast.reader.sheets import Sheet
+from curecast.reader.typed import as_text
 from curecast.register.columns import MATERIALS
 
-_MAX_ALIKE, _LISTED = 3, 6
+Line = list[str]
+REPAIRED = "repaired"
+_MAX_ALIKE, _MAX_LISTED = 3, 6
 # Without such a cell, a result is lost or has no recipe.
 _COSTLY = (*RESULTS, *AMOUNTS, *RATIOS, "curing", "void", "valid", "batch", "mix_code", "surplus")
 _ALL = "Checking the register lists them all."
-_COUNT = "Cells set aside: {aside:,}. Cells repaired: {repaired:,}. One is {first}. " + _ALL
-
-
-class Flagged(NamedTuple):
-    """Something that was skipped or looks wrong."""
-
-    check: str
-    where: str
-    batch: str
-    detail: str
-
-
-class Fault(NamedTuple):
-    """Cells of a column that were set aside for one `reason`, or repaired to what they `became`."""
-
-    table: Table
-    column: SheetColumn
-    rows: Ints
-    reason: str
-    became: np.ndarray | None = None
+_COUNT = "Cells set aside: {aside:,}. Cells repaired: {repaired:,}. One is {{first}}. " + _ALL
 
 
 @dataclass
 class Log:
-    """Problems stop the reading; notes say what was assumed; findings are for `check`."""
+    """Problems stop the reading, and notes say what was assumed.
 
-    problems: list[str] = field(default_factory=list)
+    Attributes:
+        findings: The check, place, batch and detail of each thing that looks wrong.
+        faults: By column and row, the reason why a cell was set aside or repaired.
+        settled: The readings that the user or the values decided, by header.
+    """
+
+    problems: list[Note] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    findings: list[Flagged] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    findings: list[tuple[str, str, str, str]] = field(default_factory=list)
+    faults: dict[tuple[Column, int], Note] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
 
     def note(self, text: str, /, **values: Any) -> None:
         self.notes.append(Note(text, **values))
 
     def add(self, other: Log) -> None:
-        for name in ("problems", "notes", "findings", "faults"):
-            getattr(self, name).extend(getattr(other, name))
-        self.settled |= other.settled
+        for name, entries in vars(other).items():
+            (mine.update if isinstance(mine := getattr(self, name), dict) else mine.extend)(entries)
 
     def brief(self) -> tuple[str, ...]:
         """The count of bad cells, then the notes. One that recurs on many sheets is said once."""
-        alike: dict[str, list[Note]] = {}
+        brief, alike = list[str](), dict[str, list[Note]]()
+        aside = [cell for cell, reason in self.faults.items() if reason.kind != REPAIRED]
+        for column, row in (aside or list(self.faults))[:1]:
+            counts = {"aside": len(aside), "repaired": len(self.faults) - len(aside)}
+            brief.append(Note(_COUNT.format(**counts), kind="cells", first=column.where(row)))
         for note in dict.fromkeys(self.notes):
             alike.setdefault(note.text if note.place and not note.kind else note, []).append(note)
-        brief: list[str] = []
         for note, *more in alike.values():
             again = joined([note, f"Likewise in {len(more):,} more places."])
             brief += [again] if len(more) >= _MAX_ALIKE else [note, *more]
-        if faults := [fault for fault in self.faults if len(fault.rows)]:
-            aside = [fault for fault in faults if fault.became is None]
-            unused, every = (sum(len(fault.rows) for fault in some) for some in (aside, faults))
-            table, column, rows, *_ = (aside or faults)[0]
-            first, mended = table.where(rows[0], column), every - unused
-            brief.insert(0, Note(_COUNT, kind="cells", aside=unused, repaired=mended, first=first))
         return tuple(brief)
 
-    def causes(self) -> list[str]:
-        """One message for each cause of lost results, with its first cell."""
-        alike: dict[str, list[Fault]] = {}
-        for fault in self.faults:
-            costly = fault.column.kind in _COSTLY and getattr(fault.reason, "kind", "") != "lost"
-            if fault.became is None and costly and len(fault.rows):
-                alike.setdefault(getattr(fault.reason, "text", ""), []).append(fault)
-        causes: list[str] = []
-        for faults in alike.values():
-            table, column, rows, reason, _ = faults[0]
-            more = sum(len(fault.rows) for fault in faults) - 1
-            text = "'{value}' {reason}" + " The same goes for {more:,} more." * bool(more)
-            place, value = table.where(rows[0], column), short(column.shown(rows[0]))
-            causes.append(Note(text, place=place, value=value, reason=reason, more=more))
-        return causes
+    def refuse_losses(self) -> None:
+        """Log a problem for each cause of lost results, with its first cell."""
+        alike: dict[str, list[tuple[Column, int]]] = {}
+        for (column, row), reason in self.faults.items():
+            if column.kind in _COSTLY and not reason.kind:
+                alike.setdefault(reason.text, []).append((column, row))
+        for (column, row), *more in alike.values():
+            text = "'{value}' {reason}" + f" The same goes for {len(more):,} more." * any(more)
+            value, reason = short(column.shown(row)), self.faults[column, row]
+            self.problems.append(Note(text, place=column.where(row), value=value, reason=reason))
 
 
-@dataclass(eq=False)
-class SheetColumn:
-    """One column: where it is, what it is headed, what it holds and how it is read.
+@dataclass(eq=False, kw_only=True)
+class Column(Cells, Meaning):
+    """A column's cells and their meaning.
 
     Attributes:
-        shared: Whether another column of the table has the same header.
-        comma: Whether the file is of the kind that has decimal commas.
+        parts: The rows of its header, from the top.
+        values: What it was read as: dates, or amounts and strengths in SI units.
+        bad: Which of its cells are set aside.
         unit: With `treatment`, what became of its values, for the report.
     """
 
+    table: Table
     place: int
     parts: tuple[str, ...]
-    cells: Cells
-    meaning: Meaning
-    shared: bool = False
-    comma: bool = False
     unit: str = ""
     treatment: str = ""
+    values: np.ndarray = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.bad = np.zeros(len(self.raw), bool)
+        if type(self.table) is Table:  # With no cycle, a large table is freed at once.
+            self.table = weakref.proxy(self.table)
 
     @property
     def header(self) -> str:
@@ -123,66 +107,67 @@ class SheetColumn:
     @property
     def key(self) -> str:
         """What a mapping calls this column and no other."""
-        return f"{self.header} (column {letters(self.place)})" if self.shared else self.header
-
-    @property
-    def kind(self) -> str:
-        return self.meaning.kind
-
-    @property
-    def units(self) -> tuple[str, ...]:
-        return self.meaning.units
-
-    @property
-    def filled(self) -> Flags:
-        return self.cells.filled
-
-    def says(self, *terms: str) -> bool:
-        return self.meaning.says(*terms)
-
-    def text(self) -> np.ndarray:
-        return self.cells.each(as_text)
-
-    def numbers(self, typical: float | None = None) -> Numbers:
-        return read_numbers(self.cells, typical, self.comma)
-
-    def dates(self) -> Dates:
-        if "dates" not in (kept := vars(self.cells)):
-            kept["dates"] = read_dates(self.cells)
-        return cast(Dates, kept["dates"])
-
-    def shown(self, row: int | np.integer) -> str:
-        return self.cells.shown(row)
+        shared = sum(other.parts == self.parts for other in self.table.columns) > 1 and self.parts
+        return f"{self.header} (column {letters(self.place)})" if shared else self.header
 
     def reading(self, unit: str = "") -> str:
         """The column's meaning as a mapping would state it."""
-        kind, name = self.kind, self.meaning.name
+        kind = self.kind
         if kind == "material":
-            kind = name if name in MATERIALS else f"{self.meaning.role}:{name}"
+            kind = self.name if self.name in MATERIALS else f"{self.role}:{self.name}"
         elif kind in ("covariate", "property", "factor"):
-            kind = f"{kind}:{name}"
+            kind = f"{kind}:{self.name}"
         return f"{kind}[{unit}]" if unit else kind
 
     def option(self, reading: str) -> Option:
-        """The option that reads this column as `reading`."""
         return Option("columns", {self.key: reading})
 
+    def settle(self, unit: str = "") -> None:
+        """Remember a reading that the values decided."""
+        self.table.log.settled[self.key] = self.reading(unit)
 
-@dataclass(frozen=True, eq=False)
+    def where(self, row: int | np.integer | None = None) -> str:
+        across = f"row {self.place + 1}" if self.table.turned else f"column {letters(self.place)}"
+        return f"{self.table.where(row)}, {across}" + f" ('{short(self.header)}')" * any(self.parts)
+
+    def note(self, text: str, /, **values: Any) -> None:
+        """Log a note that may name the `header`."""
+        self.table.log.note(text, header=self.header, **values)
+
+    def refuse(self, text: str, row: int | None = None, **values: Any) -> None:
+        self.table.log.problems.append(Note(text, place=self.where(row), **values))
+
+    def set_aside(self, bad: Flags, reason: str, **values: Any) -> None:
+        """Log the `bad` cells as not used. The `reason` follows each one's value."""
+        if bad.any():
+            self.bad, note = self.bad | bad, Note(reason, **values)
+            self.table.log.faults |= {(self, row): note for row in np.flatnonzero(bad).tolist()}
+
+    def repaired(self, bad: Flags, became: np.ndarray, reason: str) -> None:
+        """Log the `bad` cells as read otherwise than they are typed, and so not set aside."""
+        self.bad &= ~bad
+        for row in np.flatnonzero(bad).tolist():
+            self.table.log.faults[self, row] = _repair(reason, as_text(became[row]))
+
+
+@dataclass(eq=False)
 class Table:
-    """The data on one sheet.
+    """The data under one header.
 
     Attributes:
         rows: Each data row's number on the sheet.
+        titles: The lines above the `header`'s own.
         specimen: The specimen that the title, the sheet's name or the loads show.
-        age: The age that the sheet's name states.
+        age: The age that the title or the sheet's name states.
         verbatim: Whether curecast or a program wrote the table, so that no label is a slip.
         turned: Whether the sheet has a batch in each column.
     """
 
     sheet: Sheet
-    columns: list[SheetColumn]
     rows: Ints
+    header: list[Line]
+    titles: list[Line] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
     log: Log = field(default_factory=Log)
     specimen: str = ""
     age: float | None = None
@@ -192,89 +177,66 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def of(self, *kinds: str) -> list[SheetColumn]:
-        """The columns of these kinds, from left to right."""
-        return [column for column in self.columns if column.meaning.kind in kinds]
+    def keep(self, rows: Flags) -> Table:
+        """Drop all other rows."""
+        if not rows.all():
+            self.columns = [replace(column, raw=column.raw[rows]) for column in self.columns]
+            self.rows = self.rows[rows]
+        return self
 
-    def first(self, *kinds: str) -> SheetColumn | None:
+    def of(self, *kinds: str) -> list[Column]:
+        return [column for column in self.columns if column.kind in kinds]
+
+    def first(self, *kinds: str) -> Column | None:
         return next(iter(self.of(*kinds)), None)
+
+    def at(self, age: float | None, kind: str = "strength_mpa") -> list[Column]:
+        """The columns of results whose header has this age."""
+        return [column for column in self.of(kind) if column.age == age]
 
     def filled(self, *kinds: str) -> Flags:
         """Which rows have anything in a column of these kinds."""
         return self.any_of(column.filled for column in self.of(*kinds))
 
-    def any_of(self, masks: Iterable[Flags]) -> Flags:
-        """Which rows any of the masks marks."""
+    def tested_ages(self) -> list[Flags]:
+        """For each age in the headers that has results, the rows that have one."""
+        tested = {column: column.numbers().values > 0 for column in self.of(*RESULTS) if column.age}
+        ages = {column.age for column, rows in tested.items() if rows.any()}
+        return [self.any_of(rows for c, rows in tested.items() if c.age == age) for age in ages]
+
+    def any_of(self, masks: Iterable[Flags] = ()) -> Flags:
         return reduce(np.logical_or, masks, np.zeros(len(self), bool))
 
-    def every_cell(self, test: Callable[[object], bool]) -> Flags:
+    def every_cell(self, test: Callable[[Any], object]) -> Flags:
         """Which rows have no number, and only cells that pass `test`."""
-        rows = ~self.any_of(c.filled for c in self.columns if not c.cells.has_text)
-        for cells in (column.cells for column in self.columns if column.cells.has_text):
-            if (open_ := rows & cells.filled).any():
-                rows[open_] = Cells(cells.raw[open_]).each(test, bool)
+        rows = ~self.any_of(column.filled for column in self.columns if not column.has_text)
+        for column in reversed(self.columns):
+            if (open_ := rows & column.filled).any():
+                rows[open_] = Cells(column.raw[open_]).each(test, bool)
         return rows
 
-    def line(self, row: int) -> list[str]:
-        return [column.shown(row) if column.filled[row] else "" for column in self.columns]
+    def line(self, row: int | np.integer) -> Line:
+        return [column.shown(row) for column in self.columns]
 
-    def only(self, keep: Flags) -> Table:
-        """The table with only these rows."""
-        if keep.all():
-            return self
-        columns = [replace(c, cells=Cells(c.cells.raw[keep])) for c in self.columns]
-        return replace(self, columns=columns, rows=self.rows[keep])
+    def where(self, row: int | np.integer | None = None) -> str:
+        if row is None:
+            return self.sheet.title
+        down = f"column {letters(self.rows[row] - 1)}" if self.turned else f"row {self.rows[row]}"
+        return f"{self.sheet.title}, {down}"
 
-    def where(self, row: int | np.integer | None = None, column: SheetColumn | None = None) -> str:
-        """A place as a message names it."""
-        parts = [self.sheet.title]
-        if row is not None:
-            number = int(self.rows[row])
-            parts.append(f"column {letters(number - 1)}" if self.turned else f"row {number}")
-        if column is not None:
-            across = f"row {column.place + 1}" if self.turned else f"column {letters(column.place)}"
-            parts.append(f"{across} ('{short(column.header)}')" if column.parts else across)
-        return ", ".join(parts)
+    def flag(self, rows: Flags, check: str, detail: str | np.ndarray, note: str = "") -> None:
+        """Log a finding for each of `rows`, and a note that lists the first few."""
+        at, details = np.flatnonzero(rows), np.broadcast_to(np.array(detail, object), len(self))
+        self.log.findings += [(check, self.where(row), "", details[row]) for row in at]
+        if len(at) and note:
+            numbers, remedy = listed(self.rows[at]), _ALL * (len(at) > _MAX_LISTED)
+            said = f"rows {numbers}" if len(at) > 1 else f"row {numbers}"
+            self.log.note(note, place=self.where(), remedy=remedy, rows=said)
 
-    def refuse(self, column: SheetColumn, text: str, row: int | None = None, **values: Any) -> None:
-        """Log a problem that stops the reading. With a `row`, `text` follows that cell's value."""
-        if row is not None:
-            text, values["value"] = "'{value}' " + text, short(column.shown(row))
-        self.log.problems.append(Note(text, place=self.where(row, column), **values))
 
-    def set_aside(self, column: SheetColumn, bad: Flags, reason: str, **values: Any) -> None:
-        """Log the `bad` cells as not used. The `reason` follows each one's value."""
-        if bad.any():
-            self.log.faults.append(Fault(self, column, np.flatnonzero(bad), Note(reason, **values)))
-
-    def repaired(self, column: SheetColumn, bad: Flags, became: np.ndarray, reason: str) -> None:
-        """Log the `bad` cells as read otherwise than they are typed, and so not set aside."""
-        if bad.any():
-            for number, fault in enumerate(self.log.faults):
-                if fault.column is column and fault.became is None:
-                    self.log.faults[number] = fault._replace(rows=fault.rows[~bad[fault.rows]])
-            self.log.faults.append(Fault(self, column, np.flatnonzero(bad), reason, became[bad]))
-
-    def flag(self, check: str, rows: Iterable[int], detail: str) -> None:
-        """Log a finding for each of `rows`."""
-        self.log.findings.extend(Flagged(check, self.where(row), "", detail) for row in rows)
-
-    def say(self, column: SheetColumn, note: str, /, **values: Any) -> None:
-        """Log a note that names a column's `header`."""
-        self.log.note(note, header=column.header, **values)
-
-    def tell(self, rows: Flags | list[int], note: str, check: str = "", detail: str = "") -> None:
-        """Log a note that lists the first few `rows`, if there are any, and a finding for each."""
-        if len(at := np.flatnonzero(rows).tolist() if isinstance(rows, np.ndarray) else rows):
-            numbers = f"{'rows' if at[1:] else 'row'} {listed(self.rows[at])}"
-            self.log.note(
-                note, place=self.sheet.title, remedy=_ALL * bool(at[_LISTED:]), rows=numbers
-            )
-            self.flag(check, at if check else (), detail)
-
-    def settle(self, column: SheetColumn, unit: str = "") -> None:
-        """Remember a reading that the values decided."""
-        self.log.settled[column.key] = column.reading(unit)
+@lru_cache(maxsize=4096)
+def _repair(reason: str, became: str) -> Note:
+    return Note(f"{reason}: read as {became}.", kind=REPAIRED)
 
 
 def letters(place: int) -> str:
@@ -288,12 +250,12 @@ def short(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:59]}…"
 
 
-def listed(items: Iterable[object], most: int = _LISTED) -> str:
-    """The first few of `items`, and how many more there are."""
-    every = list(items)
+def listed(items: Iterable[object], most: int = _MAX_LISTED) -> str:
+    """The first few distinct `items`, and how many more there are."""
+    every = list(dict.fromkeys(items))
     more = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(short(str(item)) for item in every[:most]) + more
 
 
-def quoted(columns: Iterable[SheetColumn]) -> str:
-    return listed(dict.fromkeys(f"'{column.header}'" for column in columns), 40)
+def quoted(columns: Iterable[Column]) -> str:
+    return listed((f"'{column.header}'" for column in columns), 40)

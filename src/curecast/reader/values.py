@@ -1,66 +1,47 @@
 """A column's values in SI units. A cell that cannot be right is set aside, and is NaN."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from itertools import product
 
 import numpy as np
 
 from curecast.arrays import Flags, Floats
+from curecast.reader.cells import Numbers
 from curecast.reader.headers import RESULTS
-from curecast.reader.numbers import Numbers
 from curecast.reader.quantities import QUANTITIES, US_UNITS
-from curecast.reader.table import SheetColumn, Table
-from curecast.register.schema import Column
+from curecast.reader.table import Column, Table
+from curecast.register import schema
+from curecast.units import Unit
 
-UNKNOWN_UNIT = "?"
-
-
-class Measured(NamedTuple):
-    """A column's values, and which of its cells were set aside."""
-
-    values: Floats
-    bad: Flags
+Span = tuple[float, float]
+_UNKNOWN = Unit("?", np.nan)
 
 
-def measure(table: Table, column: SheetColumn, matter: Flags | bool = True) -> Measured:
+def measure(column: Column, matter: Flags | bool = True) -> Floats:
     """A column of one of the QUANTITIES, in SI. Only the cells that `matter` are logged."""
     quantity = QUANTITIES[column.kind]
-    unit = column.meaning.unit_among(quantity.units) or column.unit
-    typical = quantity.typical and quantity.units[unit or quantity.si].from_si(quantity.typical)
-    found = column.numbers(typical if unit or column.kind != "strength_mpa" else None)
-    column.unit = unit = unit or likely_unit(table, [column], found)
-    if unit == UNKNOWN_UNIT:
-        return Measured(found.values * np.nan, np.zeros(len(table), bool))
-    values = quantity.units[unit].to_si(found.values)
-    for own in sorted(set(() if found.units is None else found.units) - {""}):
-        typed = quantity.units[own].to_si(found.values) if own in quantity.units else np.inf
-        values = np.where(found.units == own, typed, values)  # Such as "24 h" among days.
-    fractions = unit == quantity.si == "%" and found.units is None and not column.says("exact")
+    unit = column.unit_among(quantity.units) or column.unit
+    typical = quantity.units.get(unit or quantity.si, _UNKNOWN).from_si(quantity.typical)
+    typed, unread, units = column.numbers(typical if typical > 0 else None)
+    column.unit = unit = unit or likely_unit([column])
+    values = quantity.units.get(unit, _UNKNOWN).to_si(typed)
+    for own in set(() if units is None else units) - {""}:  # Such as "24 h" among days.
+        in_si = quantity.units[own].to_si(typed) if own in quantity.units else np.inf
+        values = np.where(units == own, in_si, values)
+    fractions = unit == quantity.si == "%" and units is None and not column.says("exact")
     if fractions and 0 < np.fmax.reduce(values, initial=0) < 0.16:
-        table.say(column, "Took '{header}' to hold fractions: 0.05 is 5%.")
+        column.note("Took '{header}' to hold fractions: 0.05 is 5%.")
         values = values * 100
-    found = found._replace(values=values)
-    return checked(table, column, found, quantity.least, quantity.most, matter)
+    return checked(column, Numbers(values, unread), (quantity.low, quantity.high), matter)
 
 
-def checked(
-    table: Table,
-    column: SheetColumn,
-    found: Numbers,
-    least: float,
-    most: float,
-    matter: Flags | bool = True,
-) -> Measured:
-    """Set aside the cells that are no numbers, or are outside what is possible."""
-    values = found.values
-    unread = table.any_of([]) if found.unread is None else found.unread
-    odd = np.abs(values) > 1e100
-    low, high = (values < least) & ~odd, (values > most) & ~odd
+def checked(column: Column, found: Numbers, span: Span, matter: Flags | bool = True) -> Floats:
+    """Set aside the cells that are no numbers, or are outside the `span` of what is possible."""
+    values, odd = found.values, np.abs(found.values) > 1e100
+    unread = odd & False if found.unread is None else found.unread
+    low, high = (values < span[0]) & ~odd, (values > span[1]) & ~odd
     if not (bad := unread | odd | low | high).any():
-        return Measured(values, bad)
-    verdict = unread & column.cells.listed("verdict")
-    other = "psi" if column.kind == "strength_mpa" and column.unit != "psi" else "unit"
+        return values
+    verdict = unread & column.listed("verdict")
     reasons = {
         "is a verdict with no figure. Type the figure, or 'void' if the test was faulty.": verdict,
         "is not a number. Correct it, or leave the cell blank.": unread & ~verdict,
@@ -68,42 +49,42 @@ def checked(
         "is impossibly low for {name}. Correct it, or leave the cell blank.": low,
         "is too large for {name}. Correct it, or state the unit with {option}.": high,
     }
-    name = Column.of(column.meaning.name if column.kind == "material" else column.kind).label
-    option = column.option(column.reading(other))
+    name = schema.Column.of(column.name if column.kind == "material" else column.kind).label
+    unit = "psi" if column.kind == "strength_mpa" and column.unit != "psi" else "unit"
+    option = column.option(column.reading(unit))
     for reason, cells in reasons.items():
-        table.set_aside(column, cells & matter, reason, name=name, option=option)
-    return Measured(np.where(bad, np.nan, values), bad)
+        column.set_aside(cells & matter, reason, name=name, option=option)
+    return np.where(bad, np.nan, values)
 
 
 def in_us_units(table: Table) -> bool:
     """Whether any header of the table names a US unit, or its values have shown one."""
-    used = (column for column in table.columns if column.kind != "ignore")
-    return any(not US_UNITS.isdisjoint((column.unit, *column.units)) for column in used)
+    return any(US_UNITS & {c.unit, *c.units} for c in table.columns if c.kind != "ignore")
 
 
-def likely_unit(table: Table, columns: list[SheetColumn], found: Numbers) -> str:
-    """The unit of columns that state none: SI, unless their size rules that out."""
+def likely_unit(columns: list[Column]) -> str:
+    """The unit of columns that state none: that in their cells, or SI unless their size rules
+    that out. It is "?" if it cannot be told."""
     first, quantity = columns[0], QUANTITIES[columns[0].kind]
-    typed = () if found.units is None or first.kind == "age_days" else filter(None, found.units)
-    if (own := next(iter(typed), None)) in quantity.units:
+    found = [c.numbers(quantity.typical * (c.kind not in RESULTS)) for c in columns]
+    typed = (unit for each in found if each.units is not None for unit in each.units if unit)
+    if first.kind != "age_days" and (own := next(typed, None)) in quantity.units:
         return str(own)
-    values = found.values[found.values > 0]
-    likely = _by_size(first.kind, values, in_us_units(table)) if len(values) else []
+    values = np.concatenate([each.values[each.values > 0] for each in found])
+    likely = _by_size(first.kind, values, in_us_units(first.table)) if len(values) else []
     if likely[1:]:
-        text = "'{header}' has values around {size:g}, which could be in {units}."
-        remedy = "Put the unit in the header, or add one of {options}."
+        text = f"'{{header}}' has values around {np.median(values):g}, which could be in "
+        text += " or ".join(likely) + ". Put the unit in the header, or add one of {options}."
         options = [first.option(first.reading(unit)) for unit in likely]
-        said: dict[str, Any] = {"size": np.median(values), "units": " or ".join(likely)}
-        if first.kind in RESULTS and first.kind == (table.first("strength_mpa") or first).kind:
-            table.refuse(first, text, remedy=remedy, options=options, header=first.header, **said)
-            return likely[0]
-        table.say(first, f"{text} It is not used.", remedy=remedy, options=options, **said)
-        return UNKNOWN_UNIT
-    if likely:
-        what, unit = Column.of(first.kind).label, "inches" if likely == ["in"] else likely[0]
-        table.log.note("Took {what} to be in {unit}, by its size.", what=what, unit=unit)
-        for column in columns:
-            table.settle(column, likely[0])
+        if first.kind == ("strength_mpa" if first.table.first("strength_mpa") else "load"):
+            first.refuse(text, header=first.header, options=options)
+        else:
+            first.note(f"{text} It is not used.", options=options)
+        return _UNKNOWN.label
+    for column, unit in product(columns, likely):
+        what, spelt = schema.Column.of(first.kind).label, "inches" if unit == "in" else unit
+        column.note(f"Took {what} to be in {spelt}, by its size.")
+        column.settle(unit)
     return likely[0] if likely else quantity.si
 
 
