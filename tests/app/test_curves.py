@@ -29,7 +29,7 @@ def test_a_curve_passes_through_the_forecast_in_the_users_units(cambridge, cambr
 
 
 def test_each_stage_knows_only_what_had_been_measured(cambridge_model):
-    chart = curves.stage_chart(cambridge_model.forecaster, bundled.cambridge(["A"]), ages=56)
+    chart = curves.stage_chart(cambridge_model.forecaster, bundled.cambridge(["A"]), "si", 56)
     marks = drawn(chart)
     assert marks["panel"].unique().tolist() == ["A: recipe", "A: fresh tests", "A: 28-day result"]
     known = marks.query("kind == 'measured'")[["panel", "strength_mpa"]]

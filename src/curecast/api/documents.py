@@ -24,7 +24,6 @@ from curecast.quality.requirements import Requirements, day_of
 from curecast.quality.specification import Specification
 from curecast.reader.reading import RegisterLike, read
 from curecast.register.register import Register
-from curecast.units import check_units
 
 
 def submittal(
@@ -48,9 +47,9 @@ def submittal(
     order = np.argsort(np.nan_to_num(register.cast_days()), kind="stable")
     made, known = register.select(order[own[order]]), catalogue(register.materials, materials)
     pages = submittal_pages(made, assess(register.select(own), asked, by="mix"), asked, known)
-    heading = ("Concrete mix submittal", pages, producer, units_for(register, units))
-    signed = ("Submitted by", "Signature", "Date", "Reviewed by")
-    return document(*heading, subtitle=f"Mix {made.labels('mix_code')[0]}", signatures=signed)
+    frame: dict[str, Any] = {"producer": producer, "subtitle": f"Mix {made.labels('mix_code')[0]}"}
+    frame["signatures"] = ("Submitted by", "Signature", "Date", "Reviewed by")
+    return document("Concrete mix submittal", pages, units or register.units, **frame)
 
 
 def client_report(
@@ -89,9 +88,9 @@ def client_report(
         section = for_client(batches, alone, assess(register, asked))
     period = " ".join(f"{word} {day}" for word, day in (("from", since), ("to", until)) if day)
     subject = " · ".join(filter(None, (clients[0], site, period and f"cast {period}")))
-    heading = ("Concrete test report", {"": section}, producer, units_for(register, units))
-    signed = ("Name and position", "Signature", "Date")
-    return document(*heading, subtitle=subject, signatures=signed, wide=True)
+    frame = {"producer": producer, "subtitle": subject, "wide": True}
+    frame["signatures"] = ("Name and position", "Signature", "Date")
+    return document("Concrete test report", {"": section}, units or register.units, **frame)
 
 
 def conformity_grid(
@@ -108,7 +107,7 @@ def conformity_grid(
     register = read(source)
     found = assess(register, Specification.of(**specified), by=by, since=since, until=until)
     title = "Conformity by concrete and month"
-    return document(title, by_month(found), producer, units_for(register, units), wide=True)
+    return document(title, by_month(found), units or register.units, producer=producer, wide=True)
 
 
 def write_document(html: str, path: str | os.PathLike[str]) -> Path:
@@ -122,11 +121,6 @@ def write_document(html: str, path: str | os.PathLike[str]) -> Path:
 def check_html_name(path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write a document to {path}. End the name in .html.")
-
-
-def units_for(register: Register, units: str | None) -> str:
-    check_units(units := units or register.units)
-    return units
 
 
 def _named(register: Register, column: str, name: str | None) -> Flags:

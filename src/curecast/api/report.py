@@ -6,17 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from curecast import progress
-from curecast.api.documents import check_html_name, units_for, write_document
+from curecast.api.documents import check_html_name, write_document
 from curecast.api.forecast import default_model, forecast
 from curecast.api.model import Model, fit
 from curecast.errors import InputError
+from curecast.notes import joined
 from curecast.present import sections
 from curecast.present.documents import Section
 from curecast.quality.conformity import assess
-from curecast.quality.diagnosis import diagnose
 from curecast.quality.drift import detect
 from curecast.quality.specification import Specification
 from curecast.quality.tolerance import RiskPolicy
@@ -49,19 +47,19 @@ def quality_report(
     account = source if isinstance(source, ReadReport) else examine(source, like=like)
     if (register := account.register) is None:
         raise InputError(*account.problems)
-    shown, fitted = units_for(register, units), cache(lambda: model or fit(register))
+    shown, fitted = units or register.units, cache(lambda: model or fit(register))
 
-    def odd() -> pd.DataFrame:
-        judge = default_model(fitted()).forecaster
-        return diagnose(judge, register, rules=asked.rules, latest=sections.MAX_EXAMINED)
+    def pending() -> Section:
+        return sections.pending(forecast(register, model=fitted(), **judging), shown)
+
+    def odd() -> Section:
+        return sections.diagnosis(default_model(fitted()).forecaster, register, asked.rules)
 
     parts: dict[str, Callable[[], Section]] = {
-        "Pending batches": lambda: sections.pending(
-            forecast(register, model=fitted(), **judging), shown
-        ),
+        "Pending batches": pending,
         "Conformity": lambda: sections.conformity(assess(register, asked), shown),
         "Drift": lambda: sections.drift(detect(register, specification=asked), shown),
-        "Bad concrete or a bad cube?": lambda: sections.diagnosis(odd(), register),
+        "Bad concrete or a bad cube?": odd,
         "How well the model did": lambda: sections.track_record(track_record(register), shown),
         "How the file was read": lambda: sections.reading(account, register),
     }
@@ -70,8 +68,8 @@ def quality_report(
         try:
             written[heading] = part()
         except InputError as error:
-            written[heading] = Section(left_out=error.problems)
-    return sections.report(register, written, title, producer, shown)
+            written[heading] = Section(joined(["Left out.", *error.problems]))
+    return sections.report(register, written, title, producer=producer, units=shown)
 
 
 def write_report(

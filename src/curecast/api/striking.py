@@ -77,7 +77,7 @@ def striking_time(
 
 def striking_record(found: Striking, *, producer: str = "", units: str = "si") -> str:
     """The HTML of a page to sign for each batch. `found` is a `striking_time` in SI units."""
-    from curecast.present.striking import record_html
+    from curecast.present.sections import striking_record as record_html
 
     if "strength_mpa" not in found.table:
         raise InputError("Give the striking times in SI units, and the record its own units.")

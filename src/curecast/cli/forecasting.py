@@ -223,6 +223,6 @@ def demo(out: Output, plot: Path = chart("the forecasts", Path("curecast-demo.pn
     table = replay.table()
     title = "Two mixes it has never seen: the 56-day mean and 90% range, and what was measured"
     out.show({title: table}, {title: table.drop(columns=["age_days", "sd_mpa"])})
-    stages = curves.stage_chart(replay.model.forecaster, replay.batches, 0.9, out.units, AGE_DAYS)
+    stages = curves.stage_chart(replay.model.forecaster, replay.batches, out.units, AGE_DAYS)
     save_chart(stages, plot)
     note("For your own batches: curecast forecast REGISTER")

@@ -1,5 +1,7 @@
 """The producer's charts. Each takes a result in SI, and draws it in the reader's units."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -7,20 +9,8 @@ import pandas as pd
 from curecast.design.review.actions import CUT, KEEP, STRENGTHEN
 from curecast.design.review.review import Review
 from curecast.errors import InputError
-from curecast.present.rendering import (
-    AMBER,
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    RED,
-    Chart,
-    coloured,
-    only,
-    panels,
-    plot,
-    titled,
-)
+from curecast.present.display import AMBER, BLUE, GREEN, GREY, INK, RED
+from curecast.present.rendering import Chart, only, panels, plot, titled
 from curecast.quality.causes import RANGE_SDS
 from curecast.quality.conformity import Conformity
 from curecast.quality.drift import Drift
@@ -30,6 +20,28 @@ from curecast.register.schema import Column
 
 WIDTH = 900
 MAX_RESULTS, MAX_DAYS, MAX_SHIFTS, MAX_PLANTS, MAX_MIXES = 300, 730, 9, 12, 40
+_MARKS = {
+    "line": {"type": "line", "strokeWidth": 1.5},
+    "steps": {"type": "line", "interpolate": "step-after"},
+    "dashes": {"type": "line", "strokeDash": [4, 3]},
+    "squares": {"type": "square", "size": 30, "opacity": 1},
+    "specks": {"type": "circle", "size": 14},
+    "dots": {"type": "circle", "size": 45, "opacity": 0.9},
+}
+_BARS = {"loss": RED, "gain": GREEN, "not clear": GREY, STRENGTHEN: RED, KEEP: GREY, CUT: GREEN}
+
+
+def _series(series: dict[str, tuple[str, str, pd.Series]], x: Any, y: Any, units: str) -> Chart:
+    """Named series on two axes. Each has a colour, some of `_MARKS`, and its values by `x`."""
+    points = pd.concat({kind: values for kind, (_, _, values) in series.items()}).dropna()
+    table = points.rename_axis(["kind", x.shorthand]).reset_index(name=y.shorthand)
+    base = plot(table, x, y, units, color=_coloured({kind: s[0] for kind, s in series.items()}))
+    users = {name: [kind for kind, s in series.items() if name in s[1]] for name in _MARKS}
+    return alt.layer(*(only(base, *k).properties(mark=_MARKS[m]) for m, k in users.items() if k))
+
+
+def _coloured(colours: dict[str, str]) -> alt.Color:
+    return alt.Color("kind:N", scale=alt.Scale(domain=[*colours], range=[*colours.values()]))
 
 
 def conformity_charts(found: Conformity, units: str = "si", most: int = 12) -> list[Chart]:
@@ -48,57 +60,40 @@ def _control_chart(found: Conformity, concrete: str, units: str) -> Chart:
     results, checks = results.tail(MAX_RESULTS).set_index("batch"), checks.set_index("last_batch")
     dated, checks = results["cast_date"].notna().all(), checks[checks.index.isin(results.index)]
     at = results["cast_date"] if dated else pd.Series(np.arange(len(results)) + 1, results.index)
-    means = checks[checks["criterion"] != ONE_RESULT]
+    means, failed = checks[checks["criterion"] != ONE_RESULT], checks[~checks["passed"]]
+
+    def margins(rows: pd.DataFrame, figure: str) -> pd.Series:
+        return (rows[figure] - rows["required_mpa"]).set_axis(at[rows.index])
+
     series = {
-        "result": (GREY, results, "strength_mpa"),
-        "group mean": (BLUE, means, "value_mpa"),
-        "limit for a mean": (AMBER, means, "limit_mpa"),
-        "limit for one result": (INK, results, "limit_mpa"),
-        "fails": (RED, checks[~checks["passed"]], "value_mpa"),
+        "result": (GREY, "dots", margins(results, "strength_mpa")),
+        "group mean": (BLUE, "line squares", margins(means, "value_mpa")),
+        "limit for a mean": (AMBER, "line squares", margins(means, "limit_mpa")),
+        "limit for one result": (INK, "line", margins(results, "limit_mpa")),
+        "fails": (RED, "dots", margins(failed, "value_mpa")),
     }
-    marks = pd.concat(
-        pd.DataFrame({"kind": kind, "over_specified_mpa": rows[figure] - rows["required_mpa"]})
-        for kind, (_, rows, figure) in series.items()
-    )
     x, y = alt.X("result").axis(tickMinStep=1), alt.Y("over_specified_mpa").scale(padding=12)
-    base = plot(marks.assign(result=at), x, y, units)
-    base = base.encode(coloured({kind: colour for kind, (colour, *_) in series.items()}))
-    return alt.layer(
-        only(base, "group mean", "limit for a mean", "limit for one result").mark_line(size=1.5),
-        only(base, "group mean", "limit for a mean").mark_square(size=22, opacity=1),
-        only(base, "result", "fails").mark_circle(size=36, opacity=0.9),
-    ).properties(width=WIDTH, height=160)
+    return _series(series, x, y, units).properties(width=WIDTH, height=160)
 
 
 def drift_charts(found: Drift, units: str = "si", most: int = 12) -> list[Chart]:
     """The causes of any shift that stands today, and then each source's CUSUMs, worst first."""
-    causes, table = found.causes[found.causes["standing"].astype(bool)], found.table
-    key = "Dots: each casting day. Line: the fitted level. The CUSUMs restart after an alarm."
-    points = dict(list(found.points.groupby("source")))
-    charted = table[table["source"].isin(points)].drop_duplicates("source")
-    charts = [
-        titled(_cusums(points[source], units), f"{source}: {status}", key)
-        for source, status in charted.head(most)[["source", "status"]].to_numpy()
-    ]
-    return [_causes(causes, units), *charts] if len(causes) else charts
-
-
-def _cusums(points: pd.DataFrame, units: str) -> Chart:
-    points = points[points["cast_date"] > points["cast_date"].max() - pd.Timedelta(days=MAX_DAYS)]
-    levels = points[["cast_date", "residual_mpa"]].assign(from_baseline_mpa=points["level_mpa"])
-    level = plot(levels, "cast_date", "from_baseline_mpa", units)
-    dots = level.mark_circle(color=GREY, size=14).encode(y="residual_mpa:Q")
-    colours = {"CUSUM of a fall": RED, "CUSUM of a rise": GREEN, "alarm": INK}
-    sums = (
-        points.set_index("cast_date")[["fall", "rise"]].assign(alarm=1).set_axis([*colours], axis=1)
-    )
-    sums = sums.reset_index().melt("cast_date", var_name="kind", value_name="CUSUM").dropna()
-    lines = plot(sums, "cast_date", alt.Y("CUSUM").axis(tickCount=3), color=coloured(colours))
-    return alt.vconcat(
-        alt.layer(dots, level.mark_line(interpolate="step-after"), width=WIDTH, height=130),
-        lines.mark_line(strokeWidth=1.2).properties(width=WIDTH, height=70),
-        spacing=8,
-    )
+    causes, x = found.causes[found.causes["standing"].astype(bool)], alt.X("cast_date")
+    charts = [_causes(causes, units)] if len(causes) else []
+    charted = found.table[found.table["source"].isin(found.points["source"])]
+    for source, status in charted.drop_duplicates("source")[["source", "status"]].to_numpy()[:most]:
+        days = found.points[found.points["source"] == source].set_index("cast_date")
+        days = days[days.index > days.index.max() - pd.Timedelta(days=MAX_DAYS)].assign(alarm=1)
+        levels = {"each casting day": (GREY, "specks", days["residual_mpa"])}
+        levels["fitted level"] = (BLUE, "steps", days["level_mpa"])
+        sums = {"fall": RED, "rise": GREEN, "alarm": INK}
+        lines = {name: (colour, "line", days[name]) for name, colour in sums.items()}
+        above = _series(levels, x, alt.Y("from_baseline_mpa"), units).properties(height=130)
+        below = _series(lines, x, alt.Y("CUSUM").axis(tickCount=3), units).properties(height=70)
+        both = alt.vconcat(*(part.properties(width=WIDTH) for part in (above, below)), spacing=8)
+        both = both.resolve_scale(color="independent")
+        charts.append(titled(both, f"{source}: {status}", "The CUSUMs restart after an alarm."))
+    return charts
 
 
 def _causes(causes: pd.DataFrame, units: str) -> Chart:
@@ -108,11 +103,8 @@ def _causes(causes: pd.DataFrame, units: str) -> Chart:
     names += causes["began"].dt.strftime(" since %d %b %Y")
     signs = [causes["upper_mpa"] < 0, causes["lower_mpa"] > 0]
     bars = causes.assign(panel=names, kind=np.select(signs, ["loss", "gain"], "not clear"))
-    bars, colours = (
-        bars[names.isin(names.unique()[:MAX_SHIFTS])],
-        {"loss": RED, "gain": GREEN, "not clear": GREY},
-    )
-    return _bars(bars, "effect_mpa", "cause", units, colours, "Why strength moved")
+    bars = bars[names.isin(names.unique()[:MAX_SHIFTS])]
+    return _bars(bars, "effect_mpa", "cause", units, "Why strength moved")
 
 
 def margin_chart(review: Review, units: str = "si") -> Chart:
@@ -125,17 +117,14 @@ def margin_chart(review: Review, units: str = "si") -> Chart:
     margin, reach = table["margin_mpa"], RANGE_SDS * table["mean_se_mpa"]
     bars = table[["mix_code", "margin_mpa"]].assign(panel=table["source"], kind=table["action"])
     bars = bars.assign(lower_mpa=margin - reach, upper_mpa=margin + reach)
-    colours, title = {STRENGTHEN: RED, KEEP: GREY, CUT: GREEN}, "Margin over the target mean today"
-    return _bars(bars, "margin_mpa", "mix_code", units, colours, title)
+    return _bars(bars, "margin_mpa", "mix_code", units, "Margin over the target mean today")
 
 
-def _bars(
-    rows: pd.DataFrame, x: str, y: str, units: str, colours: dict[str, str], title: str
-) -> Chart:
+def _bars(rows: pd.DataFrame, x: str, y: str, units: str, title: str) -> Chart:
     """Bars in a colour for each `kind`, with their ranges, in panels."""
     base = plot(rows, x, alt.Y(y, sort=None), units)
     ranges = base.mark_rule(color=INK).encode(x="lower_mpa:Q", x2="upper_mpa:Q")
-    layers = alt.layer(base.mark_bar().encode(coloured(colours)), ranges)
+    layers = base.mark_bar().encode(_coloured({k: _BARS[k] for k in rows["kind"]})) + ranges
     chart = panels(layers.properties(width=250, height=alt.Step(17)), "panel", labelFontWeight=700)
     return titled(chart.resolve_scale(y="independent"), title, "The line is the 90% range.")
 
@@ -146,54 +135,37 @@ def striking_chart(found: Striking, batch: str, units: str = "si") -> Chart:
     answer, curve, cubes = (table[table["batch"] == batch] for table in tables)
     last = max(curve["age_days"].max(), 1.05 * cubes["age_days"].to_numpy().max(initial=0))
     per_day, time = (24, "age_hours") if last < 2 * HOURS_BELOW_DAYS else (1, "age_days")
-    bound = f"Lower bound, {100 * answer['confidence'].item():g}% sure"
-    marks = pd.concat(
-        rows[["age_days"]].assign(kind=kind, strength_mpa=strength)
-        for kind, rows, strength in (
-            ("Mean", curve, curve["mean_mpa"]),
-            (bound, curve, curve["lower_mpa"]),
-            ("Needed", pd.DataFrame({"age_days": [0, last]}), answer["strength_mpa"].item()),
-            ("Site-cured", cubes, cubes["strength_mpa"]),
-            ("Ready", answer, answer["strength_mpa"]),
-        )
-    )
-    marks, curve = (rows.assign(**{time: per_day * rows["age_days"]}) for rows in (marks, curve))
-    ages = alt.X(time).scale(domain=[0, last * per_day], nice=False)
-    colours = {"Mean": GREY, bound: BLUE, "Needed": RED, "Site-cured": INK, "Ready": GREEN}
-    base = plot(marks.dropna(), ages, "strength_mpa", units, color=coloured(colours))
-    gain = alt.layer(
-        only(base, "Mean", bound).mark_line(),
-        only(base, "Needed").mark_line(strokeDash=[4, 3]),
-        only(base, "Site-cured").mark_square(size=70, opacity=1),
-        only(base, "Ready").mark_rule().encode(y2=alt.datum(0)),
-    ).properties(width=560, height=190)
-    log = plot(curve.dropna(subset="temperature_c"), ages, "temperature_c", units)
-    log = log.mark_line(color=AMBER).properties(width=560, height=90)
-    return alt.vconcat(log, gain) if len(log.data) else gain
+    curve, cubes = (rows.set_index(per_day * rows["age_days"]) for rows in (curve, cubes))
+    needed, ready, sure = answer[["strength_mpa", "age_days", "confidence"]].iloc[0]
+    series = {
+        "Mean": (GREY, "line", curve["mean_mpa"]),
+        f"Lower bound, {100 * sure:g}% sure": (BLUE, "line", curve["lower_mpa"]),
+        "Needed": (RED, "dashes", pd.Series(needed, [0, per_day * last])),
+        "Site-cured": (INK, "dots", cubes["strength_mpa"]),
+        "Ready": (GREEN, "line", pd.Series([0, needed], [per_day * ready] * 2)),
+    }
+    x = alt.X(time).scale(domain=[0, per_day * last], nice=False)
+    gain = _series(series, x, alt.Y("strength_mpa"), units).properties(width=560, height=190)
+    readings = curve["temperature_c"].dropna().rename_axis(time).reset_index()
+    log = plot(readings, x, "temperature_c", units).mark_line(color=AMBER)
+    return alt.vconcat(log.properties(width=560, height=90), gain) if len(readings) else gain
 
 
 def pareto_chart(table: pd.DataFrame, units: str = "si") -> Chart:
     """Carbon, and cost if there are prices, against strength: `design_mixes(pareto=True)`."""
-    table = table.rename(columns=lambda name: name.replace("co2", "carbon"))
-    aims = {"carbon_kg_m3": "Least carbon", "cost": "Least cost"}
-    aims = {column: kind for column, kind in aims.items() if table[column].notna().all()}
-    points = table[["batch", "required_mpa", *aims]]
-    best = {kind: points.groupby("required_mpa")[column].idxmin() for column, kind in aims.items()}
-    series = {kind: points.loc[rows] for kind, rows in best.items()}
-    series["Between"] = points.drop(pd.concat(best))
-    baseline = points.assign(
-        **{column: table[column] + table[f"saving_{column}"] for column in aims}
-    )
-    series["Baseline mix"] = baseline.loc[best["Least carbon"]].dropna(subset="carbon_kg_m3")
-    points = pd.concat(rows.assign(kind=kind) for kind, rows in series.items())
-    colours = {"Least carbon": BLUE, "Between": GREEN, "Least cost": AMBER, "Baseline mix": GREY}
-    colour, charts = coloured({kind: colours[kind] for kind in points["kind"]}), []
-    for column, kind in aims.items():
-        base = plot(points, "required_mpa", alt.Y(column).scale(padding=14), units, color=colour)
-        names = only(base, kind).mark_text(dx=7, dy=11, fontSize=10).encode(text="batch:N")
-        layers = only(base, *best).mark_line() + base.mark_circle(size=55, opacity=1) + names
-        charts.append(layers.properties(width=400, height=300))
-    key = (
-        f"Each recipe meets its requirements with a chance of {table['p_meets'].min():.0%} or more"
-    )
+    table = table.rename(columns=lambda name: name.replace("co2", "carbon")).reset_index(drop=True)
+    aims = {"carbon_kg_m3": ("Least carbon", BLUE), "cost": ("Least cost", AMBER)}
+    aims = {column: aim for column, aim in aims.items() if table[column].notna().all()}
+    best = {column: table.groupby("required_mpa")[column].idxmin() for column in aims}
+    rows, x, charts = table.set_index("required_mpa"), alt.X("required_mpa"), []
+    for column in aims:
+        values, y = rows[column], alt.Y(column).scale(padding=14)
+        baseline = (values + rows[f"saving_{column}"]).iloc[best[column]]
+        series = {n: (c, "line dots", values.iloc[best[aim]]) for aim, (n, c) in aims.items()}
+        series |= {"Between": (GREEN, "specks", values)} if len(aims) > 1 else {}
+        series |= {"Baseline mix": (GREY, "dots", baseline)} if baseline.count() else {}
+        names = plot(table.iloc[best[column]], x, y, units, text="batch:N")
+        chart = _series(series, x, y, units) + names.mark_text(dx=7, dy=11, fontSize=10)
+        charts.append(chart.properties(width=400, height=300))
+    key = f"Each meets its requirements with a chance of {table['p_meets'].min():.0%} or more"
     return titled(alt.hconcat(*charts), "What strength costs", key)

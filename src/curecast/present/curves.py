@@ -1,5 +1,7 @@
-"""Strength against age: one batch, several side by side, or one stage by stage."""
+"""Strength against age: one batch, several side by side, stage by stage, or as thumbnails."""
 
+from collections.abc import Iterator
+from functools import partial
 from math import nan
 from typing import Any
 
@@ -14,19 +16,23 @@ from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.model.replay import stage_by_stage
 from curecast.notes import Note, worded
-from curecast.present.rendering import AMBER, GREY, INK, RED, Chart, only, panels, plot, titled
+from curecast.present.display import AMBER, GREY, INK, RED
+from curecast.present.rendering import Chart, only, panels, plot, titled
 from curecast.quality.advice import Forecast
 from curecast.register.register import Register
 from curecast.register.results import Ages, checked_ages, comparable_results, near
+from curecast.units import unit_of
 
-MAX_PANELS, PANELS_OF_MANY, MAX_CURVES = 12, 8, 500
+MAX_PANELS, PANELS_OF_MANY, MAX_CURVES, MAX_STAGES = 12, 8, 500, 4
 FIGURES = ["age_days", "strength_mpa", "lower_mpa", "upper_mpa"]
 _TICKS = [0.25, 0.5, 1, 3, 7, 14, 28, 56, 90, 180, 365, 730, 1825, 3650, 18250]
 _KEY = "Line: mean. Band: {:g}% range of a test result. Dots: measured."
 _WIDTH, _HEIGHT = 220, 160
+_ACROSS, _UP = (34, 166), (104, 8)
+_STEPS = np.outer(10.0 ** np.arange(-2, 6), [1, 2, 5]).ravel()
 
 
-def band(forecast: Predictive, level: float = 0.9) -> Floats:
+def _band(forecast: Predictive, level: float = 0.9) -> Floats:
     """The mean and the two ends of the range, along a new last axis."""
     ends = (forecast.quantile((1 + side * level) / 2) for side in (-1, 1))
     return np.stack([forecast.mean, *ends], axis=-1)
@@ -55,7 +61,7 @@ def batch_marks(
     for kind, known in (("curve", batch), ("before", before)):
         if known is not None:
             method = forecaster if known is whole else forecaster.held_out()
-            curve = zip(grid, *band(method.predict(known, grid)[0], level).T, strict=True)
+            curve = zip(grid, *_band(method.predict(known, grid)[0], level).T, strict=True)
             rows += [(kind, *point) for point in curve]
     rows += [("asked", *point) for kind, *point in rows if kind == "curve" and point[0] in wanted]
     for _, age, strength in zip(*comparable_results(whole), strict=True):
@@ -70,14 +76,13 @@ def batch_chart(marks: pd.DataFrame, units: str = "si", opacity: float = 1) -> C
     strengths = alt.Y("strength_mpa").scale(zero=True).axis(tickCount=5)
     base = plot(marks, ages.axis(values=_TICKS, format="~g"), strengths, units)
     ranges = base.encode(y="lower_mpa:Q", y2="upper_mpa:Q")
+    across = base.encode(x=alt.value(0), x2=alt.value("width"))
     return alt.layer(
         only(ranges, "before").mark_area(color=GREY, opacity=0.18),
         only(ranges, "curve").mark_area(opacity=0.18),
         only(base, "curve").mark_line(opacity=opacity).encode(detail="row:N"),
         only(ranges, "asked").mark_rule(),
-        only(base, "required")
-        .mark_rule(color=RED, strokeDash=[4, 3])
-        .encode(x=alt.value(0), x2=alt.value("width")),
+        only(across, "required").mark_rule(color=RED, strokeDash=[4, 3]),
         only(base, "measured").mark_circle(color=INK, size=55, opacity=opacity),
         only(base, "later").mark_point(color=AMBER, size=55, opacity=1),
     )
@@ -101,7 +106,7 @@ def strength_chart(
         batch, required = forecast.batches.select(np.array([one["row"]])), one.get("required_mpa")
         marks = batch_marks(forecast.forecaster, batch, level, ages=ages, required_mpa=required)
         drawn.append((one["batch"], one.get("advice") or one["stage"], marks))
-    chart = _panels(drawn, units, 3 if len(drawn) in (5, 6, 9) else 4, 2 if len(drawn) < 3 else 1)
+    chart = _panels(drawn, units, 3 if len(drawn) in (5, 6, 9) else 4)
     key = _KEY.format(100 * level) + " Dashes: required." * judged
     if not many:
         return titled(chart, "Forecast strength", key)
@@ -114,27 +119,19 @@ def strength_chart(
     ]
 
 
-def stage_chart(
-    forecaster: Forecaster,
-    batches: Register,
-    level: float = 0.9,
-    units: str = "si",
-    ages: Ages = None,
-) -> Chart:
-    """Each batch's forecast as each test came in. The model sees none at or after `ages`."""
+def stage_chart(forecaster: Forecaster, batches: Register, units: str, age: float) -> Chart:
+    """Each batch's forecast as each test came in. The model sees none at or after `age`."""
     drawn = []
     for row, name in enumerate(batches.labels("batch")):
         batch = batches.select(np.array([row]))
-        for known in stage_by_stage(batch, _wanted(batch, ages).max()):
-            marks = batch_marks(forecaster, known, level, ages=ages, outcome=batch)
+        for known in stage_by_stage(batch, age):
+            marks = batch_marks(forecaster, known, ages=age, outcome=batch)
             drawn.append((name, stages(known)[0], marks))
-    chart, key = _panels(drawn, units, len(drawn) // len(batches)), _KEY.format(100 * level)
+    chart, key = _panels(drawn, units, len(drawn) // len(batches)), _KEY.format(90)
     return titled(chart, "The forecast as each test came in", f"{key} Rings: measured later.")
 
 
-def _panels(
-    drawn: list[tuple[str, str, pd.DataFrame]], units: str, columns: int, zoom: int = 1
-) -> Chart:
+def _panels(drawn: list[tuple[str, str, pd.DataFrame]], units: str, columns: int) -> Chart:
     """Each batch's marks, under its name, a word, and its figures at the last age asked for."""
     parts = []
     for number, (name, word, marks) in enumerate(drawn):
@@ -147,9 +144,8 @@ def _panels(
         figures = worded(Note(text, **pd.concat([last, tested]).iloc[-1]), units)
         # Trailing blanks keep apart two panels whose shortened titles are the same.
         parts.append(marks.assign(panel=f"{name}: {word}\n{figures}" + " " * number))
-    chart = batch_chart(pd.concat(parts), units).properties(
-        width=zoom * _WIDTH, height=zoom * _HEIGHT
-    )
+    chart, zoom = batch_chart(pd.concat(parts), units), 2 if len(parts) < 3 else 1
+    chart = chart.properties(width=zoom * _WIDTH, height=zoom * _HEIGHT)
     lines = {"labelExpr": r"split(datum.value, '\n')", "labelAnchor": "start", "labelPadding": 4}
     return panels(chart, "panel", min(columns, len(parts)), **lines)
 
@@ -163,6 +159,55 @@ def _overview(forecaster: Forecaster, batches: Register, ages: Ages, units: str)
     )
     chart = batch_chart(marks, units, opacity=float(np.clip(12 / len(batches), 0.1, 0.5)))
     return chart.properties(width=4 * _WIDTH + 80, height=240)
+
+
+def thumbnails(
+    forecaster: Forecaster, batches: Register, age: float, required: Floats, units: str
+) -> Iterator[dict[str, Any]]:
+    """Each batch's curve up to `age`, narrowing stage by stage, as pixels for the report's SVG.
+
+    A chart library would take a tenth of a second or more for each of hundreds.
+    """
+    (rows, tested, strengths), unit = comparable_results(batches), unit_of("mpa", units)
+    ages = np.geomspace(min(tested.min(initial=3), age / 4), age, 9)
+    first, *later = stage_by_stage(batches, np.inf)
+    predict, before = partial(forecaster.held_out().predict, ages=ages), stages(first)
+    bands = [{"mix": one} for one in _band(predict(first))]
+    for known in later:
+        if len(reached := np.flatnonzero((stage := stages(known)) != before)):
+            for row, one in zip(
+                reached.tolist(), _band(predict(known.select(reached))), strict=True
+            ):
+                bands[row][stage[row].replace("-day result", " d").removesuffix(" tests")] = one
+        before = stage
+
+    def x(days: Any) -> Any:
+        return np.interp(np.log(days), np.log(ages[[0, -1]]), _ACROSS).round(1).tolist()
+
+    ticks = [tick for tick in _TICKS if ages[0] <= tick <= age]
+    for row, own in enumerate(bands):
+        names, results = ["mix", *[*own][1:][1 - MAX_STAGES :]], strengths[rows == row]
+        curves = np.array([own[name].T for name in names])
+        marked = [required[row], *results, curves.min(), curves.max()]
+        y: Any = partial(np.interp, xp=[np.nanmin(marked), np.nanmax(marked)], fp=_UP)
+        low, high = map(unit.from_si, y.keywords["xp"])
+        step, drawn = _STEPS[_STEPS.searchsorted((high - low) / 4)], y(curves).round(1).tolist()
+        levels = np.arange(np.ceil(low / step) * step, high, step)
+        yield {
+            "bands": [_path(x([*ages, *ages[::-1]]), [*lo, *up[::-1]]) for _, lo, up in drawn],
+            "mean": _path(x(ages), drawn[-1][0]),
+            "bars": {
+                name: [c[-1] for c in three] for name, three in zip(names, drawn, strict=True)
+            },
+            "dots": zip(x(tested[rows == row]), y(results).round(1), strict=True),
+            "required": y(required[row]).round(1),
+            "ages": zip(x(ticks), ticks, strict=True),
+            "strengths": zip(y(unit.to_si(levels)).round(1), levels, strict=True),
+        }
+
+
+def _path(across: list[float], up: list[float]) -> str:
+    return " ".join(f"{x:g},{y:g}" for x, y in zip(across, up, strict=True))
 
 
 def _wanted(batches: Register, ages: Ages) -> Floats:

@@ -16,6 +16,8 @@ from curecast.register.schema import Column
 from curecast.units import specimen_in
 
 MAX_CELL_CHARACTERS = 600
+BLUE, AMBER, GREEN, RED = "#1f6fb2", "#d98a1f", "#2e8b62", "#c2412d"
+GREY, INK = "#8a94a0", "#1d2733"
 COLOURS: dict[int | None, str] = {FINE: "fine", DOUBT: "doubt", ACT: "act"}
 _WORDS = {"source": "Plant", "shift_se_mpa": "±"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -11,7 +11,9 @@ from markupsafe import Markup
 from curecast.errors import InputError
 from curecast.present.display import Display, pill
 from curecast.quality.conformity import CONCERNS, CONFORMS, FAILS, INCOMPLETE
+from curecast.units import check_units
 
+_FRAME = {"subtitle": "", "footer": "Measured results only.", "signatures": (), "wide": False}
 _MARKS = {CONFORMS: "{0} ✓", FAILS: "{0} ✗{1}", INCOMPLETE: "{0} ?"}
 
 
@@ -25,15 +27,6 @@ def templates(package: str) -> jinja2.Environment:
 _DOCUMENT = templates("curecast.present")
 
 
-class Attention(NamedTuple):
-    """One line of what needs attention."""
-
-    concern: int
-    word: str
-    subject: str
-    why: str
-
-
 @dataclass
 class Section:
     """A part of a document or of a page. Its tables are in SI, and any text may be a `Note`.
@@ -41,7 +34,7 @@ class Section:
     Attributes:
         tables: By caption, which may be "". Each is shown whole, without its blank columns.
         facts: Labelled values, side by side.
-        left_out: For a section that has no data, the reasons.
+        attention: What needs it: a concern, a word for it, its subject, and why.
     """
 
     lead: str = ""
@@ -50,26 +43,19 @@ class Section:
     notes: Sequence[str] = ()
     facts: Mapping[str, object] = field(default_factory=dict)
     cards: Sequence[dict[str, Any]] = ()
-    attention: Sequence[Attention] = ()
-    left_out: Sequence[str] = ()
+    attention: Sequence[tuple[int, str, str, str]] = ()
     new_page: bool = False
 
 
-def document(
-    title: str,
-    sections: Mapping[str, Section],
-    producer: str,
-    units: str,
-    *,
-    subtitle: str = "",
-    signatures: Sequence[str] = (),
-    footer: str = "Measured results only.",
-    wide: bool = False,
-) -> str:
-    """The HTML of these sections, by heading. With no `producer`, a line is left for one."""
-    frame = {"title": title, "subtitle": subtitle, "producer": producer, "footer": footer}
-    parts = {"sections": sections, "signatures": signatures, "wide": wide, "show": Display(units)}
-    return _DOCUMENT.get_template("document.html").render(frame | parts, pill=pill, drawn=_drawn)
+def document(title: str, sections: Mapping[str, Section], units: str, **frame: Any) -> str:
+    """The HTML of these sections, by heading.
+
+    `frame` gives the `producer`, and may give a `subtitle`, a `footer`, the labels of lines to
+    sign as `signatures`, and `wide` for landscape.
+    """
+    check_units(units)
+    frame = _FRAME | frame | {"title": title, "sections": sections, "show": Display(units)}
+    return _DOCUMENT.get_template("document.html").render(frame, pill=pill, drawn=_drawn)
 
 
 def grid(months: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,13 +13,12 @@ import vl_convert
 
 from curecast.errors import InputError
 from curecast.files import replacing
+from curecast.present.display import AMBER, BLUE, GREEN, GREY, INK, RED
 from curecast.register.schema import Column
 
 Chart: TypeAlias = Any
 """Any Altair chart: single, layered, faceted or concatenated."""
 
-BLUE, AMBER, GREEN, RED = "#1f6fb2", "#d98a1f", "#2e8b62", "#c2412d"
-GREY, INK = "#8a94a0", "#1d2733"
 RESERVED_BYTES = 70 << 30
 _NOT_XML = re.compile(r"(?P<backslash>\\\\)|\\u00[01].|\\[bf]|[\ud800-\udfff\ufffe\uffff]")
 _STYLE = {
@@ -61,11 +59,6 @@ def plot(table: pd.DataFrame, x: Any, y: Any, units: str = "si", **channels: Any
 def only(chart: Chart, *kinds: str) -> Chart:
     """A layer of the rows whose `kind` is one of these."""
     return chart.transform_filter(f"indexof({list(kinds)}, datum.kind) >= 0")
-
-
-def coloured(colours: Mapping[str, str]) -> alt.Color:
-    """A colour and a line in the legend for each `kind` of row."""
-    return alt.Color("kind:N", scale=alt.Scale(domain=[*colours], range=[*colours.values()]))
 
 
 def panels(chart: Chart, column: str, columns: int = 3, **header: Any) -> Chart:

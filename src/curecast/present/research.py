@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from curecast.errors import InputError
-from curecast.present.rendering import BLUE, GREY, RED, Chart, panels, plot, titled
+from curecast.present.display import BLUE, GREY, RED
+from curecast.present.rendering import Chart, panels, plot, titled
 
 MAX_POINTS, MAX_DRAWS = 1_200, 500
 _SQUARE = {"width": 190, "height": 190}
@@ -30,13 +31,14 @@ def study_chart(tables: Mapping[str, pd.DataFrame], units: str = "si") -> list[C
         ("Out-of-bag importance", _importance),
         ("Trace", _traces),
     ]
-    held = [title for title, table in tables.items() if len(table)]
-    drawn = [(title, draw(tables[title], units)) for title, draw in drawers if title in held]
-    if not drawn:
+    charts = []
+    for title, draw in drawers:
+        if len(tables.get(title, ())):
+            chart = draw(tables[title], units)
+            charts.append(titled(chart, title) if chart.title is alt.Undefined else chart)
+    if not charts:
         raise InputError("This study has nothing to draw. Leave out the plot.")
-    return [
-        titled(chart, title) if chart.title is alt.Undefined else chart for title, chart in drawn
-    ]
+    return charts
 
 
 def accuracy(forecasts: pd.DataFrame, units: str) -> Chart:

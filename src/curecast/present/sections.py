@@ -1,21 +1,24 @@
-"""Each analysis as a section, with what in it needs attention; and the quality report of all."""
+"""Each analysis as a section, with what in it needs attention; and the documents with charts."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from curecast.design.review.actions import CUT, STRENGTHEN
+from curecast.design.review.review import Review
 from curecast.errors import InputError
-from curecast.notes import Note
-from curecast.present import charts, research
+from curecast.model.protocol import Forecaster
+from curecast.notes import Note, Option
+from curecast.present import charts, curves, research
 from curecast.present.display import Display, with_pills
-from curecast.present.documents import Attention, Section, document, grid
-from curecast.present.thumbnails import thumbnails
+from curecast.present.documents import Section, document, grid
 from curecast.quality.advice import CONCERN, Forecast
 from curecast.quality.conformity import CONCERNS, FAILS, INCOMPLETE, Conformity
+from curecast.quality.diagnosis import diagnose
 from curecast.quality.drift import CONFIRMED, DOWN, STABLE, UP, Drift
 from curecast.quality.findings import LOW_BATCH
+from curecast.quality.striking import MAX_CURVES, Striking, age_of
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.quality.track_record import TrackRecord
 from curecast.reader.reading import ReadReport
@@ -26,36 +29,28 @@ MAX_THUMBNAILS, MAX_EXAMINED, MAX_CHARTS = 600, 500, 4
 RECENT = pd.Timedelta(days=90)
 """An older failure or odd result stays in its section, but is no longer first in line."""
 FAILURES = "Failed checks, latest first"
+_ADVICE = "A forecast is advice, never a certificate of conformity."
 _NAMED = ["batch", "source", "mix_code", "cast_date", "required_mpa"]
 _FORECAST = [*_NAMED, "mean_mpa", "lower_mpa", "upper_mpa", "p_meets", "advice", "outside"]
 _MEASURED = [*_NAMED, "measured_mpa", "status", "p_meets_56", "p_meets_90", "advice"]
 _CONCRETE = ["concrete", "verdict", "strength_class", "criteria", "results", "period_from"]
 
 
-def report(
-    register: Register, sections: Mapping[str, Section], title: str, producer: str, units: str
-) -> str:
+def report(register: Register, sections: dict[str, Section], title: str, **frame: Any) -> str:
     """The whole report, as of the register's latest test, with what needs attention first."""
     # Within a concern, each section's first item comes before any section's second.
     items = [pair for section in sections.values() for pair in enumerate(section.attention)]
-    ranked = [item for _, item in sorted(items, key=lambda pair: (-pair[1].concern, pair[0]))]
-    unchecked = [h.lower() for h in ("Conformity", "Drift") if sections[h].left_out]
+    ranked = [item for _, item in sorted(items, key=lambda pair: (-pair[1][0], pair[0]))]
+    unchecked = [h.lower() for h in ("Conformity", "Drift") if not sections[h].tables]
     notes = [f"Not checked: {heading}, for want of data." for heading in unchecked]
     lead = "" if ranked else "Nothing, in the checks that this register allows."
     parts = {"Needs attention": Section(lead, notes=notes, attention=ranked)}
     parts |= {heading: replace(section, attention=()) for heading, section in sections.items()}
-    today, counts = (
-        latest_date(register),
-        f"{len(register):,} batches, {len(register.results):,} results",
-    )
-    subtitle = " · ".join(filter(None, (title, counts, today and f"as of {today:%Y-%m-%d}")))
-    footer = (
-        "A forecast is advice, never a certificate of conformity: only the section on conformity "
-        "applies a standard, and it uses measured results alone."
-    )
-    return document(
-        "Concrete quality report", parts, producer, units, subtitle=subtitle, footer=footer
-    )
+    counts = f"{len(register):,} batches, {len(register.results):,} results"
+    today = Display().number(latest_date(register))
+    frame["subtitle"] = " · ".join(filter(None, (title, counts, today and f"as of {today}")))
+    frame["footer"] = f"{_ADVICE} Only the section on conformity applies a standard."
+    return document("Concrete quality report", parts, **frame)
 
 
 def pending(found: Forecast, units: str) -> Section:
@@ -64,40 +59,36 @@ def pending(found: Forecast, units: str) -> Section:
     blank = {"advice": "", "reason": "", "required_mpa": float("nan"), "row": found.rows}
     table = found.table.assign(**{name: x for name, x in blank.items() if name not in found.table})
     waiting, late = (table[table["status"] == status] for status in ("pending", "overdue"))
+    closed = table[table["status"].isin(["failed", "suspect"])]
     attention = [
-        Attention(CONCERN[row.advice], row.advice, f"Batch {row.batch}", row.reason)
+        (CONCERN[row.advice], row.advice, f"Batch {row.batch}", row.reason)
         for row in table.drop(late.index).itertuples()
         if CONCERN.get(row.advice)
     ]
     if len(late):
         why = "Long past the test date with no result. Find the specimens or the record."
-        attention.insert(0, Attention(DOUBT, "overdue", f"Batches: {len(late):,}", why))
+        attention.insert(0, (DOUBT, "overdue", f"Batches: {len(late):,}", why))
     if len(unjudged := waiting[waiting["advice"] == ""]):
         why = unjudged["reason"].iloc[0] or "No strength is specified for them."
-        attention.append(Attention(DOUBT, "not checked", f"Batches: {len(unjudged):,}", why))
+        attention.append((DOUBT, "not checked", f"Batches: {len(unjudged):,}", why))
     lead = (
         f"{len(waiting):,} await their result, riskiest first. Each band is the 90% range of a "
         "test result at one stage, and the bars show how it narrowed at the specified age. "
         "Dots are results, and the dashed line is the specified strength."
     )
     tables = {
-        "Failed, or not to be believed": table.drop([*waiting.index, *late.index]).filter(
-            _MEASURED
-        ),
+        "Failed, or not to be believed": closed.filter(_MEASURED),
         "Further pending batches": waiting[MAX_THUMBNAILS:].filter(_FORECAST),
         "Overdue: long past their test date": late.filter(_FORECAST),
     }
-    cards = [card for _, card in sorted(_cards(found, waiting[:MAX_THUMBNAILS], units))]
-    return Section(lead, tables, notes=found.notes, cards=cards, attention=attention)
-
-
-def _cards(found: Forecast, table: pd.DataFrame, units: str) -> Iterator[tuple[int, Any]]:
-    """Each row with its thumbnail, after its place in the table."""
-    for age, alike in table.groupby("age_days"):
+    cards = {}
+    for age, alike in waiting[:MAX_THUMBNAILS].groupby("age_days"):
         batches, required = found.batches.select(alike["row"].to_numpy()), alike["required_mpa"]
-        curves = thumbnails(found.forecaster, batches, age, required.to_numpy(), units)
-        for (place, row), curve in zip(alike.to_dict("index").items(), curves, strict=True):
-            yield place, row | {"concern": CONCERN.get(row["advice"]), "curve": curve}
+        drawn = curves.thumbnails(found.forecaster, batches, age, required.to_numpy(), units)
+        for (place, row), curve in zip(alike.to_dict("index").items(), drawn, strict=True):
+            cards[place] = row | {"concern": CONCERN.get(row["advice"]), "curve": curve}
+    in_order = [cards[place] for place in sorted(cards)]
+    return Section(lead, tables, notes=found.notes, cards=in_order, attention=attention)
 
 
 def conformity(found: Conformity, units: str) -> Section:
@@ -118,14 +109,12 @@ def conformity(found: Conformity, units: str) -> Section:
     recent, attention = table[~(table["period_to"] < table["period_to"].max() - RECENT)], []
     for row in recent.sort_values("last_failure", ascending=False).itertuples():
         day = Display().number(row.last_failure)
-        why = {
-            FAILS: f"A check ({row.criteria}) failed{day and f', last with one cast on {day}'}.",
-            INCOMPLETE: "A result of the period could not be assessed, and may be low. Correct it.",
-        }
-        if row.verdict in why:
-            attention.append(
-                Attention(CONCERNS[row.verdict], row.verdict, row.concrete, why[row.verdict])
-            )
+        if row.verdict == FAILS:
+            why = f"A check ({row.criteria}) failed{day and f', last with one cast on {day}'}."
+            attention.append((ACT, FAILS, row.concrete, why))
+        elif row.verdict == INCOMPLETE:
+            why = "A result of the period could not be assessed, and may be low. Correct it."
+            attention.append((DOUBT, INCOMPLETE, row.concrete, why))
     drawn = charts.conformity_charts(found, units, MAX_CHARTS)
     return Section(lead, tables, drawn, found.notes, attention=attention)
 
@@ -144,18 +133,24 @@ def drift(found: Drift, units: str) -> Section:
     }
     attention = []
     for row in brief[brief["status"] == DOWN].itertuples():
-        text = "{why}" + " About {kg:kg_m3} more cement would correct it." * (
-            row.cement_change_kg_m3 > 0
-        )
-        why = Note(text, why=row.reason, kg=row.cement_change_kg_m3)
-        attention.append(
-            Attention(ACT if row.evidence == CONFIRMED else DOUBT, "drift", row.source, why)
-        )
+        why = row.reason
+        if (kg := row.cement_change_kg_m3) > 0:
+            why = Note("{why} About {kg:kg_m3} more cement would correct it.", why=why, kg=kg)
+        attention.append((ACT if row.evidence == CONFIRMED else DOUBT, "drift", row.source, why))
     drawn = charts.drift_charts(found, units, 2 * MAX_CHARTS)
     return Section(lead, tables, drawn, found.notes, attention=attention)
 
 
-def diagnosis(found: pd.DataFrame, register: Register) -> Section:
+def review(found: Review, units: str) -> Section:
+    tables = {"": with_pills(found.summary, "action", {STRENGTHEN: ACT, CUT: FINE})}
+    tables |= {"Totals, all plants": found.totals, "To batch": found.batching}
+    tables["Reasons"] = found.table[["source", "mix_code", "reason"]]
+    drawn = [charts.margin_chart(found, units)] if found.table["margin_mpa"].count() else []
+    return Section("", tables, drawn, found.notes)
+
+
+def diagnosis(judge: Forecaster, register: Register, rules: Any) -> Section:
+    found = diagnose(judge, register, rules=rules, latest=MAX_EXAMINED)
     examined = min(int((register.latest_ages() > 0).sum()), MAX_EXAMINED)
     low = found[found["finding"] == LOW_BATCH]
     if "cast_date" in low and (today := latest_date(register)):
@@ -166,16 +161,13 @@ def diagnosis(found: pd.DataFrame, register: Register) -> Section:
         "Up to one in 100 does so by chance. Being odd removes none from conformity.",
         {"": found.drop(columns=["action", "age_days"])},
         notes=[f"{finding.capitalize()}: {action}" for finding, action in actions],
-        attention=[
-            Attention(DOUBT, LOW_BATCH, f"Batch {r.batch}", r.evidence) for r in low.itertuples()
-        ],
+        attention=[(DOUBT, LOW_BATCH, f"Batch {r.batch}", r.evidence) for r in low.itertuples()],
     )
 
 
 def track_record(found: TrackRecord, units: str) -> Section:
-    return Section(
-        found.description, {"": found.scores}, [research.accuracy(found.forecasts, units)]
-    )
+    chart = research.accuracy(found.forecasts, units)
+    return Section(found.description, {"": found.scores}, [chart])
 
 
 def reading(found: ReadReport, register: Register) -> Section:
@@ -184,3 +176,34 @@ def reading(found: ReadReport, register: Register) -> Section:
         f"{int(register.specimens['void'].sum()):,} are void and not used."
     )
     return Section(lead, {"": found.summary, "Worth a look": found.findings}, notes=found.notes)
+
+
+def striking_record(found: Striking, units: str = "si", producer: str = "") -> str:
+    """The record of an SI result."""
+    if found.curves.empty:
+        text, remedy = "A record is for at most {most} batches.", "Name them with {batches}."
+        raise InputError(Note(text, most=MAX_CURVES, remedy=remedy, batches=Option("batches")))
+    pages: dict[str, Section] = {}
+    for _, row in found.table.iterrows():
+        facts = {
+            "Mix": row.get("mix_code"),
+            "Cast": row.get("cast_date"),
+            "Needed": Note("{strength_mpa:mpa}, {sure:g}% sure", sure=100 * row.confidence, **row),
+            "Age needed": age_of(row.age_days) if pd.notna(row.age_days) else "no answer",
+            "Ready": f"{row.ready_at:%Y-%m-%d %H:%M}" if pd.notna(row.get("ready_at")) else "",
+            "By": row.basis,
+        }
+        if pd.notna(row.get("mean_now_mpa")):
+            text = "{mean_now_mpa:mpa}, and at least {lower_now_mpa:mpa}"
+            facts["At the end of the log"] = Note(text, **row)
+        own = found.specimens[found.specimens["batch"] == row.batch].drop(columns="batch")
+        pages[f"Batch {row.batch}"] = Section(
+            facts=facts,
+            attention=[(DOUBT, "caution", "", row.caution)] if row.caution else [],
+            tables={"Results so far": own},
+            charts=[charts.striking_chart(found, row.batch, units)],
+            notes=found.notes,
+            new_page=bool(pages),
+        )
+    frame = {"signatures": ("Authorised by", "Date and time"), "footer": _ADVICE}
+    return document("Striking record", pages, units, producer=producer, **frame)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from curecast.design.materials import provenance, with_cement
 from curecast.notes import Note
-from curecast.present.documents import Attention, Section
+from curecast.present.documents import Section
 from curecast.quality.conformity import CONFORMS, MIN_FOR_SD, Conformity
 from curecast.quality.requirements import Requirements
 from curecast.quality.specification import Specification
@@ -49,17 +49,16 @@ def _strength(
     working = standard.targets(specified, sd, count if sd >= 0 else 0)
     target, faults = max(working.values()), list[str]()
     if mean < target:
-        faults.append(
-            Note("The mean is {by:mpa} below the required mean.", by=max(target - mean, 0.1))
-        )
+        short = max(target - mean, 0.1)
+        faults.append(Note("The mean is {short:mpa} below the required mean.", short=short))
     if row["verdict"] != CONFORMS:
         faults.append(f"In the current period: {row['verdict']}.")
     ratio = pd.Series(ratios(batches)["water_binder_ratio"], batches.labels("batch")).dropna()
     then = ratio.reindex(results["batch"]).dropna().median()
     if (now := ratio.tail(LATEST_BATCHES).median()) > then * (1 + MAX_RATIO_RISE):
         faults.append(f"These results were at w/b {then:.2f}, and the mix is now at {now:.2f}.")
-    finding = [Attention(ACT, "insufficient", "", fault) for fault in faults]
-    finding = finding or [Attention(FINE, "sufficient", "", "The mean reaches the required mean.")]
+    finding = [(ACT, "insufficient", "", fault) for fault in faults]
+    finding = finding or [(FINE, "sufficient", "", "The mean reaches the required mean.")]
     facts = {
         "Class": row["strength_class"],
         "Specified": Note("{f:mpa} at {age:g} days", f=specified, age=row["age_days"]),
@@ -88,19 +87,17 @@ def _proportions(batches: Register, materials: Mapping[str, Material]) -> Sectio
     """What the latest batches that have a recipe held, and its carbon."""
     amounts = batches.batches[list(batches.materials)].dropna(how="all").tail(LATEST_BATCHES)
     if not len(recipe := amounts.median().loc[lambda kg: kg != 0]) or amounts.empty:
-        return Section(left_out=["The register has no recipe for this mix."])
+        return Section("Left out. The register has no recipe for this mix.")
     latest = batches.select(amounts.index.to_numpy())
     materials = with_cement(materials, cement := latest.labels("cement_type")[-1])
     carbon = recipe * [materials[name].co2_kg_kg for name in recipe.index]
     names, total = recipe.index.str.replace("_", " ").str.capitalize(), carbon.sum(skipna=False)
     table = pd.DataFrame({"material": names, "amount_kg_m3": recipe, "co2_kgco2e_m3": carbon})
-    usual = (
-        latest.batches.reindex(columns=["slump_mm", "air_pct"]).assign(**ratios(latest)).median()
-    )
+    usual = latest.batches.reindex(columns=["slump_mm", "air_pct"]).median()
     facts = {
         "Cement": cement,
         "Exposure": latest.labels("exposure_class")[-1],
-        "w/b": round(float(usual["water_binder_ratio"]), 2),
+        "w/b": round(pd.Series(ratios(latest)["water_binder_ratio"]).dropna().median(), 2),
         "Slump": Note("{slump_mm:mm}", **usual),
         "Air": Note("{air_pct:pct}", **usual),
         "Carbon, A1 to A3": Note("{kg:kgco2e_m3}", kg=total) or "A figure is missing",

@@ -20,7 +20,7 @@ from curecast.register.pending import dated
 from curecast.register.plans import testing_plans
 from curecast.register.register import Register
 from curecast.register.results import Ages
-from curecast.web.jobs import Fitted, keywords
+from curecast.web.jobs import JUDGING, Fitted
 from curecast.web.recipes import MIX
 from curecast.web.schemas import Settings
 from curecast.web.store import batches, catalogue, changes, tables
@@ -65,7 +65,7 @@ class Adviser:
         given = self.settings
         judged = given.strength_class or register.labels("strength_class").any()
         options |= {"model": self.fitted.strength, "risk": given.risk if judged else None}
-        options |= keywords(given)
+        options |= given.model_dump(include=JUDGING, exclude_defaults=True)
         try:
             return forecast(*((register,) if open_only else (None, register)), **options)
         except InputError as error:

@@ -17,17 +17,13 @@ from curecast.design.requirements import MixRequirements
 from curecast.errors import InputError
 from curecast.register.register import Register
 from curecast.web import recipes
-from curecast.web.schemas import Settings
 from curecast.web.store import batches, catalogue, changes, models
 from curecast.web.store.database import Database
 
 SLUMP = "slump_mm"
+JUDGING = {"strength_class", "specimen", "standard"}
+"""The settings that are keywords of the library."""
 _latest: dict[tuple[Path, int], Register] = {}
-
-
-def keywords(settings: Settings) -> dict[str, Any]:
-    """The requirements, as the library takes them."""
-    return {n: getattr(settings, n) or None for n in ("strength_class", "specimen", "standard")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,39 +48,26 @@ class Fitted:
         return None
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """The database at one moment."""
+    """The database at one moment. A worker keeps the last register, which is slow to read."""
 
-    revision: int
-    register: Register
-    settings: Settings
-    materials: Mapping[str, Any]
-    mixes: Mapping[str, Any]
-    model: Model | None
-
-    @classmethod
-    def of(cls, path: Path, with_model: bool = False, **more: Any) -> Self:
-        """A worker keeps its last register, which takes longer to read than most jobs take."""
+    def __init__(self, path: Path, with_model: bool = False) -> None:
         with closing(Database(path)) as database, database.reading() as connection:
             if (key := (path, changes.latest(connection))) not in _latest:
                 _latest.clear()
                 _latest[key] = batches.register(connection)
-            revision, judging = batches.revision(connection), catalogue.settings(connection)
-            typed, mixes = (catalogue.load(connection, k) for k in (recipes.MATERIAL, recipes.MIX))
-            model = (
-                fitted.strength if with_model and (fitted := Fitted.stored(connection)) else None
-            )
-        return cls(revision, _latest[key], judging, typed, mixes, model, **more)
-
-    @property
-    def judging(self) -> dict[str, Any]:
-        return keywords(self.settings)
+            self.register, self.revision = _latest[key], batches.revision(connection)
+            self.settings = catalogue.settings(connection)
+            self.judging = self.settings.model_dump(include=JUDGING, exclude_defaults=True)
+            self.materials = catalogue.load(connection, recipes.MATERIAL)
+            self.mixes = catalogue.load(connection, recipes.MIX)
+            fitted = Fitted.stored(connection) if with_model else None
+            self.model = fitted.strength if fitted else None
 
 
 def fit(path: Path, prior_excludes: str | None) -> tuple[dict[str, int], dict[str, bytes]]:
     """What the models learned from, and their files by target."""
-    register = (now := Snapshot.of(path)).register
+    register = (now := Snapshot(path)).register
     fitted, files = [modelling.fit(register, prior_excludes=prior_excludes)], {}
     with suppress(InputError):
         fitted.append(modelling.fit(register, target=SLUMP))
@@ -96,11 +79,9 @@ def fit(path: Path, prior_excludes: str | None) -> tuple[dict[str, int], dict[st
     return {"revision": now.revision, "batches": tested, "results": len(register.results)}, files
 
 
-def proposals(
-    path: Path, trials: bool, wanted: MixRequirements, options: Mapping[str, Any]
-) -> Proposals:
+def proposals(path: Path, trials: bool, wanted: MixRequirements, options: Any) -> Proposals:
     """Designs or trials, in SI. `options` give `n`, a `baseline` and `new` materials."""
-    now = Snapshot.of(path, with_model=True)
+    now = Snapshot(path, with_model=True)
     if not wanted.specimen and not now.register.labels("specimen").any():
         wanted = wanted.model_copy(update={"specimen": now.settings.specimen or None})
     given = {"materials": now.materials, "model": now.model, **options}
@@ -111,8 +92,8 @@ def proposals(
 
 
 def analysis(path: Path, name: str, query: Mapping[str, str], units: str, *arguments: Any) -> Any:
-    """One of `analyses`, whose charting library the server can start without."""
+    """A method of `analyses.View`, whose charting library the server can start without."""
     from curecast.web.pages import analyses
 
-    now = analyses.View.of(path, name in ("report", "striking"), query=query, units=units)
-    return getattr(analyses, name)(now, *arguments)
+    now = analyses.View(path, name in ("report", "striking"), query, units)
+    return getattr(now, name)(*arguments)

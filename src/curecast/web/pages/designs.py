@@ -31,12 +31,9 @@ router = APIRouter()
 
 @router.get("/designs")
 def designs(visit: Visited, id: str = "") -> Response:
-    kept = dict([*catalogue.load(visit.connection, DESIGN).items()][::-1])
-    id, roles = id if id in kept else next(iter(kept), ""), recipes.materials(visit.connection)
-    used, typed = (
-        batches.inputs(visit.connection),
-        catalogue.load(visit.connection, recipes.MATERIAL),
-    )
+    kept = dict([*visit.kept(DESIGN).items()][::-1])
+    id, roles = id if id in kept else next(iter(kept), ""), visit.roles
+    used, typed = batches.inputs(visit.connection), visit.kept(recipes.MATERIAL)
     register = visit.fitted and visit.fitted.strength.register
     optional = [name for name, role in roles.items() if role in ("addition", "admixture", "fibre")]
     values: dict[str, Any] = {
@@ -104,7 +101,7 @@ def add_trials(visit: Visited, id: str) -> Response:
     with visit.service.database.writing("Added trials") as connection:
         for number, row in enumerate(answer["rows"]):
             if name := visit[f"name.{number}"]:
-                recipe = {m: row[m] for m in answer["materials"] if m in visit.show.materials}
+                recipe = {m: row[m] for m in answer["materials"] if m in visit.roles}
                 own = {column: row[column] for column in _OF_A_TRIAL if row.get(column)}
                 facts = shared | own | {"batch": name, "recipe": recipe}
                 sent = visit.show.checked(schemas.NewBatch, facts)

@@ -1,6 +1,6 @@
 """The lab's own densities, carbon factors and prices."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 from fastapi import APIRouter, Response
@@ -18,7 +18,6 @@ from curecast.web.store import batches, catalogue, changes, tables
 from curecast.web.store.records import Specimen
 
 FIGURES = ("relative_density", "co2_kg_kg", "price_per_tonne")
-RECENT_BATCHES = 500
 _TAKEN = {*schemas.NewBatch.model_fields, *Specimen._fields, *PAPERWORK, *FACTORS}
 _TAKEN |= {"row", "binder", "cost", "choice", "volume_m3"}
 
@@ -27,17 +26,10 @@ router = APIRouter()
 
 @router.get("/materials")
 def materials(visit: Visited) -> Response:
-    latest = batches.matching(**visit.chosen).order_by(tables.batches.c.id.desc())
-    typed, roles = (
-        catalogue.load(visit.connection, recipes.MATERIAL),
-        recipes.materials(visit.connection),
-    )
-    recent = batches.load(visit.connection, latest.limit(RECENT_BATCHES))
-    used = [name for name in roles if any(batch.facts.get(name) for batch in recent)]
-    known = with_defaults({name: roles[name] for name in (*used, *typed, *roles)}, typed)
-    return visit.render(
-        "materials.html", materials=known, typed=typed, used=used, standard=defaults()
-    )
+    used, typed = batches.inputs(visit.connection), visit.kept(recipes.MATERIAL)
+    roles = dict(sorted(visit.roles.items(), key=lambda pair: pair[0] not in {*used, *typed}))
+    values: dict[str, Any] = {"typed": typed, "used": used, "standard": defaults()}
+    return visit.render("materials.html", materials=with_defaults(roles, typed), **values)
 
 
 @router.post("/materials")

@@ -52,7 +52,7 @@ class AtPlant(Forecaster):
 
 @router.get("/mixes")
 def mixes(visit: Visited) -> Response:
-    typed, ids = catalogue.load(visit.connection, recipes.MIX), batches.matching(**visit.chosen)
+    typed, ids = visit.kept(recipes.MIX), batches.matching(**visit.chosen)
     codes = {*visit.connection.scalars(ids.with_only_columns(tables.batches.c.mix_code).distinct())}
     codes |= {code for code in typed if visit.chosen["mix_code"] in ("", code)}
     return visit.render("mixes.html", codes=sorted(filter(None, codes)), typed=typed)
@@ -60,10 +60,7 @@ def mixes(visit: Visited) -> Response:
 
 @router.get("/mix")
 def explorer(visit: Visited, code: str = "") -> Response:
-    mix, roles = (
-        visit.read(recipes.mix_of, code, visit.chosen["source"]),
-        recipes.materials(visit.connection),
-    )
+    mix, roles = visit.read(recipes.mix_of, code, visit.chosen["source"]), visit.roles
     asked = visit.show.checked(schemas.Details, visit.values(["cement_type"], _ASKED)).facts
     asked, baseline, edited = mix | asked, mix["recipe"], "units" in visit.fields
     roles_of("recipe", given := visit.recipe(), roles)
@@ -81,24 +78,21 @@ def explorer(visit: Visited, code: str = "") -> Response:
         values = {"now": None, "why_not": joined(error.problems)}
     amounts, plans = given if edited else baseline, visit.service.board.plans(visit.connection)
     usual = [name for name in roles if amounts.get(name) or np.any(tested.get(name))]
-    usual += [*catalogue.load(visit.connection, recipes.MATERIAL), *(() if tested else _ORDINARY)]
+    usual += [*visit.kept(recipes.MATERIAL), *(() if tested else _ORDINARY)]
     values["sliders"] = [
         _slider(name, role, amounts.get(name, 0.0), tested.get(name, np.zeros(1)), visit.show)
         for name, role in roles.items()
     ]
     plan = plans.get(code) or plans.get("") or {7: 1, 28: 2}
     values["plan"] = [f"{age:g}" for age in sorted(plan) for _ in range(int(max(1, plan[age])))]
-    return visit.render(
-        "mix.html", code=code, mix=asked, usual=usual, air=visit["air_pct"], **values
-    )
+    return visit.render("mix.html", code=code, mix=asked, usual=usual, **values)
 
 
 @router.post("/mix")
 def save_mix(visit: Visited) -> Response:
     texts = [name for name in ("code", *recipes.INHERITED) if name != "specified_age_days"]
-    values = visit.values(texts, ["specified_age_days", "delivered_m3"]) | {
-        "recipe": visit.recipe()
-    }
+    values = visit.values(texts, ["specified_age_days", "delivered_m3"])
+    values["recipe"] = visit.recipe()
     values["plan"] = [visit.show.typed(age, "") for age in re.findall(r"[^,;\s]+", visit["plan"])]
     sent = visit.show.checked(schemas.Mix, values)
     if not sent.code:
@@ -125,10 +119,7 @@ def _at_plant(visit: Visit, asked: dict[str, Any]) -> AtPlant:
     if not visit.fitted and not batches.is_empty(visit.connection):
         raise InputError(visit.service.why_no_model(visit.connection))
     model = visit.fitted.strength if visit.fitted else fit()
-    typed, roles = (
-        catalogue.load(visit.connection, recipes.MATERIAL),
-        recipes.materials(visit.connection),
-    )
+    typed, roles = visit.kept(recipes.MATERIAL), visit.roles
     figures = {name: {"role": role} | typed.get(name, {}) for name, role in roles.items()}
     stated = {"source": visit.chosen["source"] or None, "cement_type": asked.get("cement_type")}
 
@@ -146,16 +137,12 @@ def _at_plant(visit: Visit, asked: dict[str, Any]) -> AtPlant:
     return AtPlant(model, replace(plant, air_pct=asked["air_pct"]) if "air_pct" in asked else plant)
 
 
-def _compared(
-    visit: Visit, there: AtPlant, recipe: Any, baseline: Any, age: float
-) -> dict[str, Any]:
+def _compared(visit: Visit, there: AtPlant, recipe: Any, baseline: Any, age: float) -> Any:
     """The figures of a recipe `now`, and of its baseline `before`."""
     if not any(recipe.values()):
         raise InputError("Type the amounts, and the forecast appears here.")
     plant, ages = there.plant, np.full(2, age)
-    amounts = np.array(
-        [[one.get(m, 0.0) for m in plant.names] for one in (recipe, baseline or recipe)]
-    )
+    amounts = np.array([[r.get(m, 0.0) for m in plant.names] for r in (recipe, baseline or recipe)])
     pair = plant.batches(amounts)
     figures = summary(there.predict(pair, ages[:1])[:, 0], LEVEL, "_mpa") | ratios(pair)
     if slump := visit.fitted and visit.fitted.slump:

@@ -22,6 +22,7 @@ MAX_ENTERED = 200
 View = Literal["pending", "act", "doubt", "fine", "overdue", "all"]
 Page = Annotated[int, Query(ge=1, le=10**7)]
 Words = Annotated[str, Query(max_length=200)]
+_CAST = tables.batches.c.cast_date
 _NEW_POUR = ("batch", "mix_code", "cast_date", "location", "source", "client", "trial")
 
 router = APIRouter()
@@ -29,55 +30,37 @@ router = APIRouter()
 
 @router.get("/")
 def today(visit: Visited, view: str = "due", page: Page = 1) -> Response:
-    ids, cast, connection = (
-        batches.matching(**visit.chosen),
-        tables.batches.c.cast_date,
-        visit.connection,
-    )
+    ids, connection = batches.matching(**visit.chosen), visit.connection
     opening = visit.request.headers.get("sec-fetch-site") == "none"
-    if opening and connection.scalar(select(func.max(cast))) == "":
+    if opening and connection.scalar(select(func.max(_CAST))) == "":
         return see("/pours")  # Nothing is ever due in a register with no dates.
     due, pours = visit.service.board.due(connection, ids), _open(visit, ids)
     lists = {"due": due, "late": due[due["days_late"] > 0]}
     waiting = named((pour["batch"] for pour in pours if pour["status"] == "pending"), ids)
     values: dict[str, Any] = {
-        "tests": _with_batches(
-            visit, rows_of(lists.get(view, due)[(page - 1) * PAGE_SIZE :][:PAGE_SIZE])
-        ),
+        "tests": _listed(visit, rows_of(lists.get(view, due)[: page * PAGE_SIZE]), page),
         "red": visit.fitted and sum("act" in _views_of(pour) for pour in pours),
-        "undated": batches.count(connection, waiting.where(cast == "")),
+        "undated": batches.count(connection, waiting.where(_CAST == "")),
         "entered": _entered_today(visit, ids),
     }
     return visit.render("today.html", view=view, page=page, lists=lists, **values)
 
 
 @router.get("/pours")
-def board(
-    visit: Visited,
-    view: View = "pending",
-    q: Words = "",
-    page: Page = 1,
-    imported: Id | None = None,
-) -> Response:
-    ids, first = batches.matching(q, **visit.chosen), (page - 1) * PAGE_SIZE
-    pours = _open(visit, ids)
+def board(visit: Visited, view: View = "pending", q: Words = "", page: Page = 1) -> Response:
+    pours = _open(visit, ids := batches.matching(q, **visit.chosen))
     counts = Counter(name for pour in pours for name in _views_of(pour))
     counts["all"] = batches.count(visit.connection, ids)
     if view == "all" or not visit.fitted:
-        latest = ids.order_by(tables.batches.c.id.desc()).limit(PAGE_SIZE).offset(first)
-        view, listed = "all", _with_forecasts(visit, latest)[::-1]
+        latest = ids.order_by(tables.batches.c.id.desc()).offset((page - 1) * PAGE_SIZE)
+        view, listed = "all", _with_forecasts(visit, latest.limit(PAGE_SIZE))[::-1]
     else:
-        listed = _with_batches(
-            visit, [p for p in pours if view in _views_of(p)][first:][:PAGE_SIZE]
-        )
-    done = select(tables.imports).filter_by(id=imported).where(tables.imports.c.confirmed_at > "")
-    values: dict[str, Any] = {
-        "imported": imported and visit.connection.execute(done).first(),
-        "unjudged": next((pour for pour in pours if not pour["advice"]), None),
-    }
-    return visit.render(
-        "pours.html", pours=listed, counts=counts, view=view, q=q, page=page, **values
-    )
+        listed = _listed(visit, [pour for pour in pours if view in _views_of(pour)], page)
+    done = select(tables.imports).where(tables.imports.c.confirmed_at > "")
+    values: dict[str, Any] = {"view": view, "q": q, "page": page, "counts": counts}
+    values["imported"] = visit.connection.execute(done.filter_by(id=visit["imported"])).first()
+    values["unjudged"] = next((pour for pour in pours if not pour["advice"]), None)
+    return visit.render("pours.html", pours=listed, **values)
 
 
 @router.post("/pours")
@@ -110,7 +93,9 @@ def _open(visit: Visit, ids: Select[Any]) -> list[Figures]:
     return visit.service.board.pours(visit.connection, visit.adviser, ids) if visit.adviser else []
 
 
-def _with_batches(visit: Visit, rows: list[Figures]) -> list[Any]:
+def _listed(visit: Visit, rows: list[Figures], page: int) -> list[Any]:
+    """One page of these rows, each with its batch."""
+    rows = rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE]
     found = {b.name: b for b in batches.load(visit.connection, named(row["batch"] for row in rows))}
     return [(found[row["batch"]], row) for row in rows]
 

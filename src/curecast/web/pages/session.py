@@ -41,7 +41,7 @@ def choose_name(visit: Visited, response: Response) -> None:
 
 @router.get("/stamp")
 def stamp(visit: Visited) -> Response:
-    return Response(visit.stamp, media_type="text/plain")
+    return Response(visit.state()[0], media_type="text/plain")
 
 
 @router.get("/vega.js")

@@ -73,6 +73,10 @@ class Visit(ExitStack):
         return self.fitted and self.service.adviser(self.connection)
 
     @cached_property
+    def roles(self) -> dict[str, Any]:
+        return recipes.materials(self.connection)
+
+    @cached_property
     def show(self) -> Display:
         return self.display(self["units"])
 
@@ -80,7 +84,7 @@ class Visit(ExitStack):
         """In the form's `units`, or else the browser's, the server's or the register's."""
         own = catalogue.settings(self.connection).units
         choices = (units, self.request.cookies.get(UNITS_COOKIE), self.service.units, own, "si")
-        return Display(next(c for c in choices if c in SYSTEMS), recipes.materials(self.connection))
+        return Display(next(c for c in choices if c in SYSTEMS), self.roles)
 
     @cached_property
     def chosen(self) -> dict[str, str]:
@@ -91,15 +95,11 @@ class Visit(ExitStack):
         except ValueError:
             raise Refusal("start", "Write the period's dates like 2025-03-31.") from None
 
-    @property
-    def stamp(self) -> str:
-        """Text that changes whenever an open page would."""
+    def state(self) -> tuple[str, bool]:
+        """A stamp that changes whenever an open page would, and whether a refit is due."""
+        refitting = self.service.refits.is_behind(batches.revision(self.connection))
         change, model = changes.latest(self.connection), self.fitted and self.fitted.id
-        return f"{change} {model} {self._refitting} {date.today()}"
-
-    @cached_property
-    def _refitting(self) -> bool:
-        return self.service.refits.is_behind(batches.revision(self.connection))
+        return f"{change} {model} {refitting} {date.today()}", refitting
 
     def read(self, query: Callable[..., Any], *arguments: str) -> Any:
         """`query(connection, *arguments)`, remembered until the next change."""
@@ -107,27 +107,22 @@ class Visit(ExitStack):
 
     def render(self, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
         chosen = self.chosen if status_code == 200 else dict.fromkeys(FILTER, "")
-        common = {
-            "request": self.request,
-            "service": self.service,
-            "show": self.show,
-            "stamp": self.stamp,
-            "refitting": self._refitting,
-            "no_model": "" if self.fitted else self.service.why_no_model(self.connection),
-            "empty": batches.is_empty(self.connection),
-            "settings": catalogue.settings(self.connection),
-            "who": changes.WHO.get(),
-            "today": date.today(),
-            "chosen": chosen,
-            "at": partial(link, **chosen),
-            "known": partial(self.read, recipes.known),
-        }
-        return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status_code)
+        common: dict[str, Any] = dict(zip(("stamp", "refitting"), self.state(), strict=True))
+        common |= {"request": self.request, "service": self.service, "who": changes.WHO.get()}
+        common |= {"chosen": chosen, "at": partial(link, **chosen), "today": date.today()}
+        common["no_model"] = "" if self.fitted else self.service.why_no_model(self.connection)
+        common["empty"] = batches.is_empty(self.connection)
+        common["settings"] = catalogue.settings(self.connection)
+        common["known"] = partial(self.read, recipes.known)
+        return HTMLResponse(filled(template, **{"show": self.show} | common | values), status_code)
 
     def saved(self, text: str, change: int | None = None, **values: Any) -> HTMLResponse:
         """The confirmation of a write, from which it can be undone."""
         values |= {"text": text, "change": change, "at": partial(link, **self.chosen)}
         return HTMLResponse(filled("saved.html", self.show, **values))
+
+    def kept(self, kind: str) -> dict[str, Any]:
+        return catalogue.load(self.connection, kind)
 
     def keep(self, what: str, kind: str, name: str, content: Any) -> int | None:
         """Save an entry of the catalogue, or with None remove it. Gives the change's id."""
