@@ -179,11 +179,26 @@ def test_a_certificate_that_never_changed_is_no_input():
     assert len(review(table).table)
 
 
-def test_a_review_in_the_best_season_says_what_the_worst_will_take():
-    season = 1 + 0.04 * np.cos(2 * np.pi * np.arange(731) / 365.25)
-    notes = review(one_mix(52 * season, 731, 1.5)).notes
-    worst = dates(183)[-1].month_name()
-    assert any(f"{pct}% lower in {worst}" in note for note in notes for pct in (7, 8))
+@pytest.mark.parametrize("best_day", [0, 100, 180, 280])
+def test_a_proposal_is_safe_until_its_date_and_the_all_year_one_in_every_season(best_day):
+    def season(day):
+        return 1 + 0.05 * np.cos(2 * np.pi * (day - best_day) / 365.25)
+
+    register = one_mix(47 * season(np.arange(731)), 731, 1.5)
+    found = review(register, production=pd.DataFrame({"Mix code": ["A"], "Volume (m3)": [1000]}))
+    row = found.table.iloc[0]
+    assert row["holds_until"] == dates(760)[-1] and f"{dates(760)[-1]:%Y-%m-%d}" in found.notes[0]
+    spare = 47 * season(730 + np.arange(360)) - row["target_mean_mpa"]
+    # The rule of thumb is in doubt, so a part of each cut is held back.
+    for column, least in {"cement": spare[:30].min(), "all_year": spare.min()}.items():
+        assert 0.7 * least < -row[f"{column}_change_kg_m3"] / 6 < least
+    # Whichever the season of the review, a year has all of them.
+    assert row["co2_tonnes_a_year"] == pytest.approx(0.8 * 0.84 * 6 * spare.mean(), rel=0.08)
+
+
+def test_a_record_too_short_to_show_the_seasons_gives_no_recipe_for_all_year():
+    found = review(one_mix(**RECIPE))
+    assert found.batching["all_year_kg_m3"].isna().all() and "too short" in found.notes[0]
 
 
 def test_a_few_good_results_cut_nothing():
@@ -240,7 +255,7 @@ def test_the_commands_give_tables_a_workbook_and_charts(run, producer, found, tm
     sheet = openpyxl.load_workbook("r.xlsx")["To batch"]
     assert [cell.value for cell in sheet[1]][3:6] == ["Material", "Change (kg/m³)", "Now (kg/m³)"]
     assert all(cell.data_type != "f" for cell in sheet["B"])
-    assert "Margin of each mix" in (tmp_path / "r.svg").read_text("utf-8")
+    assert "Margin over the target mean" in (tmp_path / "r.svg").read_text("utf-8")
     assert "Correction for each mix" in run("drift", "register.csv", "--plot", "d.svg").out
     assert "Why strength moved" in (tmp_path / "d.svg").read_text("utf-8")
     assert "Apex" in run("testing", "register.csv").out

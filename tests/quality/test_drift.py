@@ -1,6 +1,9 @@
 """Drift, on simulated plants whose shifts are known."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from quality.made_up import START, OnlyPredicts, dates, register_of
 from quality.producers import CAUSES, Producer
@@ -72,6 +75,24 @@ def test_a_recovery_is_not_offered_as_spare_strength():
     found = curecast.drift(plant(np.where(np.isin(DAY, range(40, 140)), 34.0, 40.0)))
     assert found.summary["status"][0] == "stable"
     assert found.alarms.loc[found.alarms["lasted"], "direction"].tolist() == ["down", "up"]
+
+
+def test_a_failed_month_that_is_over_keeps_its_dates_and_size():
+    row = standing(plant(np.where((DAY >= 90) & (DAY < 120), 30.0, 40.0)))
+    moves = re.findall(r"(fell|rose) by ([\d.]+) MPa on ([\d-]+)", row["reason"])
+    assert row["status"] == "stable" and [way for way, *_ in moves] == ["fell", "rose"]
+    assert [float(mpa) for _, mpa, _ in moves] == pytest.approx([10, 10], abs=1.5)
+    assert [day_of(pd.Timestamp(day)) for *_, day in moves] == [90, 120]
+
+
+def test_a_record_that_opens_with_a_bad_month_takes_no_cement_out():
+    assert standing(plant(np.where(DAY < 30, 30.0, 40.0)))["status"] == "stable"
+
+
+def test_a_low_run_counts_on_top_of_an_old_fall():
+    register = plant(np.select([DAY >= DAYS - 9, DAY >= 60], [30.0, 36.0], 40))
+    shift = falls(plant_states(register, OnlyPredicts(36.0)), register)[0]
+    assert abs(shift[100]) < 0.03 and -0.25 < shift[-1] < -0.08
 
 
 def test_a_plant_with_many_mixes_stays_under_watch_after_an_alarm():

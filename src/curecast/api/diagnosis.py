@@ -1,7 +1,5 @@
 """Odd specimens and low batches."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import datetime
+from typing import TYPE_CHECKING
 
-from curecast.api.model import Model
 from curecast.quality.drift import Drift, detect
 from curecast.quality.rules import RulesLike
 from curecast.quality.specification import Specification
 from curecast.reader.reading import RegisterLike, read
+
+if TYPE_CHECKING:  # The model's libraries take longer to load than drift takes to run.
+    from curecast.api.model import Model
 
 
 def drift(
@@ -22,9 +25,8 @@ def drift(
 ) -> Drift:
     """Look for shifts in each source's strength: `.summary`, `.causes` and `.corrections`.
 
-    `since` starts the baseline at a date. `model` only prices a shift in cement, where the
-    register's recipes are too alike to do so.
+    `since` starts the baseline at a date. `model` only lends its reading of the file's columns.
     """
+    register = read(source, like=model.mapping if model else None)
     asked = Specification.of(age=age, rules=rules)
-    forecaster = model.strength_forecaster if model else None
-    return detect(read(source), forecaster, specification=asked, since=since).in_units(units)
+    return detect(register, specification=asked, since=since).in_units(units)

@@ -1,7 +1,5 @@
 """The review of a producer's mixes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from curecast.design.materials import MaterialsLike

@@ -15,9 +15,8 @@ from curecast.present.display import Display, with_pills
 from curecast.present.documents import Section, document, grid
 from curecast.quality.advice import CONCERN, Forecast
 from curecast.quality.conformity import CONCERNS, FAILS, INCOMPLETE, Conformity
-from curecast.quality.diagnosis import diagnose
+from curecast.quality.diagnosis import LOW_BATCH, diagnose
 from curecast.quality.drift import CONFIRMED, DOWN, STABLE, UP, Drift
-from curecast.quality.findings import LOW_BATCH
 from curecast.quality.striking import MAX_CURVES, Striking, age_of
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.quality.track_record import TrackRecord

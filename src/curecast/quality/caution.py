@@ -10,12 +10,11 @@ import pandas as pd
 from curecast.arrays import Floats
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
-from curecast.notes import Note
 from curecast.quality.outliers import Suspects, too_strong, voided
 from curecast.quality.plant_state import PlantState, falls, plant_states
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.register import Register
-from curecast.register.results import comparable_results, judged_on, standard_results
+from curecast.register.results import comparable_results, judged_on
 
 LOW_RATIO, TOO_LOW = 1.6, -2.5
 """A specimen is suspect if it is below its forecast by this factor, and this many deviations."""
@@ -23,9 +22,6 @@ ORDINARY_SHARE, MIN_RESULTS = 0.25, 5
 """Specimens this near the median of so many results of their mix need no closer look."""
 UNSEEN_FALL = 0.5
 """The share of the doubt about a plant's fall that a batch's own result leaves."""
-RUN_BATCHES, RUN_DEVIATE = 6, -2.6
-"""How many of a plant's latest batches can make a low run, and how low they must be together."""
-_LOW_RUN = "The plant's last {count} batches tested {share:.0%} low; the forecast allows for it."
 
 
 def mix_medians(history: Register) -> dict[tuple[str, float], float]:
@@ -49,8 +45,7 @@ class CautiousForecaster(Forecaster):
     def of(cls, method: Forecaster, history: Register | None) -> Self:
         if not history:
             return cls(method)
-        plants = plant_states(history, method)
-        return cls(method, mix_medians(history), plants | _low_runs(plants, history, method))
+        return cls(method, mix_medians(history), plant_states(history, method))
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
         return self._fallen(self.method.predict(self._believed(batches), ages), batches)
@@ -108,38 +103,3 @@ class CautiousForecaster(Forecaster):
         sd = sd * np.where(batches.latest_ages() > 0, UNSEEN_FALL, 1)
         scale = np.hypot(forecast.scale, power * sd[:, None] * location)
         return replace(forecast, location=location, scale=scale)
-
-
-def _low_runs(
-    plants: dict[str, PlantState], history: Register, method: Forecaster
-) -> dict[str, PlantState]:
-    """The plants whose last batches are low, in a run still too short for a drift warning."""
-    tests = standard_results(history).drop_duplicates("row", keep="last")
-    rows = tests["row"].to_numpy()
-    tests = tests.assign(source=history.labels("source")[rows], day=history.cast_days()[rows])
-    tests = tests[~history.trials()[rows]].dropna(subset="day").sort_values("day", kind="stable")
-    counts = tests["source"].value_counts()
-    quiet = [s for s in plants if plants[s].shift >= 0 and counts.get(s, 0) >= 2 * RUN_BATCHES]
-    last = tests[tests["source"].isin(quiet)].groupby("source").tail(RUN_BATCHES)[::-1]
-    if last.empty:
-        return {}
-    untested = history.select(last["row"].to_numpy()).as_known(fresh=True)
-    ages, age = np.unique(last["age_days"], return_inverse=True)
-    expected = method.held_out().predict(untested, ages)[np.arange(len(last)), age]
-    got = last["strength_mpa"].to_numpy()
-    # Capped, so that one bad batch or slip of the pen is no run.
-    deviate, ratio = expected.deviate(got).clip(TOO_LOW), (got / expected.mean).clip(0.8, 1.2)
-    fallen = {}
-    for source, own in last.groupby("source").indices.items():
-        together = deviate[own].cumsum() / np.sqrt(np.arange(len(own)) + 1)
-        run = own[: together.argmin() + 1]
-        if together.min() < RUN_DEVIATE and (shift := np.log(ratio[run]).mean()) < 0:
-            fallen[source] = replace(
-                plants[source],
-                began=last["day"].iloc[run[-1]],
-                shift=shift,
-                unfollowed=shift,
-                unfollowed_sd=-shift / 2,
-                warning=Note(_LOW_RUN, count=len(run), share=-np.expm1(shift)),
-            )
-    return fallen

@@ -1,7 +1,5 @@
 """Which results are assessed together, and how batches and mixes are named."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,11 +1,8 @@
 """Has the plant drifted? Each source's standing, its causes, and the cement to correct it."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +10,10 @@ import pandas as pd
 
 from curecast.analysis import Analysis
 from curecast.errors import InputError
-from curecast.model.protocol import Forecaster
 from curecast.notes import Note, joined
-from curecast.quality.causes import RANGE_SDS, Change, changes
+from curecast.quality.causes import RANGE_SDS, Shift, shifts_of, standing
 from curecast.quality.cusum import FALL, MIN_DAYS
-from curecast.quality.dosage import RecipeLaw, corrections
-from curecast.quality.inputs import CAUSES, LAB, UNEXPLAINED
+from curecast.quality.dosage import RecipeLaw, binders, current_batches, recipes_of
 from curecast.quality.requirements import dates_of, day_of
 from curecast.quality.series import believed_days
 from curecast.quality.shifts import History, histories
@@ -28,17 +23,15 @@ from curecast.register.register import Register
 
 DOWN, UP, STABLE, TOO_FEW = STATUSES = ("down", "up", "stable", "too few results")
 CONFIRMED, EARLY_WARNING = "confirmed", "early warning"
-WHOLE_REGISTER = "all batches"
-LEANING = 0.6
-_SUMMARY = """source status batches began raised shift_mpa shift_se_mpa shift_pct evidence
+LEANING_SUM, MAX_PAST_SHIFTS = 0.6, 4
+_STATUS = """source status batches began raised shift_mpa shift_se_mpa shift_pct evidence
     cement_change_kg_m3 cement_basis mix_code cause reason"""
 _ALARMS = "source direction began raised test_age_days shift_mpa lasted"
 _CAUSES = "source mix_code began standing shift_mpa cause effect_mpa lower_mpa upper_mpa"
 _CORRECTIONS = "source mix_code batches shift_mpa cement cement_change_kg_m3 cement_basis"
 _POINTS = "source cast_date residual_mpa level_mpa fall rise"
-_TOO_FEW: dict[str, Any] = dict.fromkeys(("evidence", "cement_basis", "mix_code", "cause"), "")
-_TOO_FEW |= {"status": TOO_FEW, "batches": 0, "shift_mpa": np.nan}
-_TOO_FEW |= {"reason": "Too few casting days with comparable results."}
+_BLANKS = {"status": TOO_FEW, "evidence": "", "cement_basis": "", "mix_code": "", "cause": ""}
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,53 +57,57 @@ class Drift(Analysis):
 
 def detect(
     register: Register,
-    forecaster: Forecaster | None = None,
     *,
     specification: Specification | None = None,
     since: datetime.date | str | None = None,
 ) -> Drift:
-    """Find each source's shifts, in batches cast from `since`.
-
-    A forecaster serves only to price a shift in cement, where the recipes are too alike to show it.
-    """
-    specification = specification or Specification()
+    """Find each source's shifts, in batches cast from `since`."""
+    asked = specification or Specification()
     if since is not None:
         if not (register.cast_days() >= day_of(since)).any():
             raise InputError(f"No batch has a cast date on or after {since}. Give an earlier date.")
         register = register.select(~(register.cast_days() < day_of(since)))
     if (undated := np.isnan(believed_days(register))).all():
         raise InputError("Drift needs to know when each batch was cast. Add a cast date column.")
-    plants = histories(register, specification)
-    if not any(len(plant.sums) for plant in plants):
+    plants = histories(register, asked)
+    if not (charted := [plant for plant in plants if len(plant.sums)]):
         raise InputError(
             f"Too few results to judge drift: it needs more than {MIN_DAYS} casting days at one "
             "source, with mixes that are repeated or have recipes."
         )
     sources, fits = register.labels("source"), [plant.fit for plant in plants]
-    unnamed = "no source" if (sources != "").any() else WHOLE_REGISTER
-    rows = {name: {"source": name or unnamed, **_TOO_FEW} for name in pd.unique(sources[~undated])}
-    law = cache(lambda: RecipeLaw.of(register, fits).guided(forecaster, register))
-    per_mpa = specification.rules.drift["cement_per_mpa"]
+    names = {
+        n: n or ("no source" if sources.any() else "all batches")
+        for n in pd.unique(sources[~undated])
+    }
+    few: Row = {
+        "batches": 0,
+        "shift_mpa": np.nan,
+        "reason": "Too few casting days with comparable results.",
+    }
+    rows = {source: {"source": name, **_BLANKS, **few} for source, name in names.items()}
+    for fit in fits:
+        rows[fit.series.source[0]]["batches"] = np.count_nonzero(fit.series.weight)
+    found = {plant: shifts_of(plant) for plant in charted}
+    priced = binders(register.materials) and any(map(standing, found.values()))
+    law = RecipeLaw.of(register, fits) if priced else None
     causes, amounts, alarms, points = [], [], [], []
-    for plant in plants:
-        row = rows[plant.fit.series.source[0]]
-        row["batches"], name = np.count_nonzero(plant.fit.series.weight), row["source"]
-        if len(plant.sums):
-            standing = standing_shifts(found := changes(plant))
-            own = [corrections(register, change, law, per_mpa) for change in standing]
-            row |= _status(plant, standing, own)
-            row["reason"] = joined([row["reason"], *(_of_labs(c) for c in found if c.standing)])
-            # A mix's own shift holds its plant's too, so it goes last and is the one kept.
-            amounts += [table.assign(source=name) for table in sorted(own, key=len, reverse=True)]
-            causes += [(name, *part) for change in found for part in _parts(change)]
-            alarms += [(name, *alarm) for alarm in _alarms(plant)]
-            points.append(_points(plant).assign(source=name))
+    for plant, shifts in found.items():
+        name, today = names[source := plant.fit.series.source[0]], standing(shifts)
+        own = [_corrections(register, plant, shift, law, asked) for shift in today]
+        rows[source] |= _status(today[0], own[0]) if today else {"status": STABLE}
+        rows[source]["reason"] = joined(_reasons(plant, shifts))
+        # A mix's own shift holds its plant's too, so it goes last and is the one kept.
+        amounts += [table.assign(source=name) for table in sorted(own, key=len, reverse=True)]
+        causes += [(name, *part) for shift in shifts for part in _parts(shift)]
+        alarms += [(name, *alarm) for alarm in _alarms(plant)]
+        points.append(_points(plant).assign(source=name))
     ranked = sorted(rows.values(), key=lambda r: (STATUSES.index(r["status"]), r["shift_mpa"]))
     reasons = pd.Series([row["reason"] for row in ranked], dtype=object)
     by_mix = _table(pd.concat(amounts) if amounts else [], _CORRECTIONS)
     left_out = f"Left out, with no cast date or one far from the rest: {undated.sum():,} batches."
     return Drift(
-        _table(ranked, _SUMMARY).assign(reason=reasons),
+        _table(ranked, _STATUS).assign(reason=reasons),
         _table(causes, _CAUSES),
         by_mix.drop_duplicates(["source", "mix_code"], keep="last", ignore_index=True),
         _table(alarms, _ALARMS),
@@ -119,98 +116,91 @@ def detect(
     )
 
 
-def standing_shifts(found: list[Change]) -> list[Change]:
-    """The shifts in the concrete that hold today, gravest first: falls, and the whole plant's."""
-    standing = [change for change in found if change.standing and not change.of_testing]
-    return sorted(standing, key=lambda c: (c.size[0] > 0, c.step.mix is not None, c.size[0]))
+def _corrections(
+    register: Register, plant: History, shift: Shift, law: RecipeLaw | None, asked: Specification
+) -> pd.DataFrame:
+    """What a shift does to each mix in use, and the cement that would undo it."""
+    fit = plant.fit
+    made = fit.series[within := shift.step.scope(fit.series) & (fit.series.cell_weight > 0)]
+    mixes = recipes_of(register, made[current_batches(register, made, made.day[-1])])
+    now = pd.Series(np.exp(fit.fitted - fit.lab_bias)[within]).groupby(made.mix).last()
+    mpa, kg = now[mixes.index] * -np.expm1(-shift.size), pd.Series(np.nan, mixes.index)
+    if law and mixes.notna().any(axis=None):
+        kg[:] = law.cement_for({name: mixes[name].to_numpy() for name in mixes}, -shift.size)
+    by_rule = -mpa * asked.rules.drift["cement_per_mpa"]
+    return mixes.reindex(columns=["cement"]).assign(
+        mix_code=mixes.index,
+        batches=pd.Series(made.day >= shift.step.began).groupby(made.mix).sum(),
+        shift_mpa=mpa,
+        cement_change_kg_m3=kg.fillna(by_rule).clip(0 if shift.may_be_the_lab else None),
+        cement_basis=np.where(kg.isna(), "rule of thumb", "model"),
+    )
 
 
-def described(change: Change) -> Note:
-    """A shift in the concrete, in a sentence."""
-    text = "Strength" if change.step.mix is None else "Mix {mix}"
-    text += f" is {DOWN if change.size[0] < 0 else UP} {abs(np.expm1(change.size[0])):.0%}"
-    text += f" since {_date(change.step.began)}"
-    why = "; the register does not show why." if change.cause == UNEXPLAINED else ""
-    return Note(text + (why or f", mostly from the {change.cause}."), mix=change.step.mix)
-
-
-def _status(plant: History, standing: list[Change], amounts: list[pd.DataFrame]) -> dict[str, Any]:
-    if not standing:
-        return {"status": STABLE, "reason": _why_stable(plant)}
-    change, mixes, weights = standing[0], amounts[0], amounts[0]["batches"] + 1e-9
-    (size, error), step, said = change.size, change.step, [described(c) for c in standing]
-    alarms = (a for a in plant.alarms if a.direction * size > 0 and a.cast >= step.began)
-    if alarm := next(alarms, None):
-        said.insert(1, Note(f"{alarm.age:g}-day results showed it on {_date(alarm.raised)}."))
-    if not change.confirmed:
-        said.append(Note("It may yet be chance: the next results will tell."))
+def _status(shift: Shift, mixes: pd.DataFrame) -> Row:
+    step, weights = shift.step, mixes["batches"] + 1e-9
     return {
-        "status": DOWN if size < 0 else UP,
+        "status": DOWN if shift.size < 0 else UP,
         "began": step.began,
-        "raised": alarm.raised if alarm else np.nan,
-        "shift_mpa": size * change.scale_mpa,
-        "shift_se_mpa": error * change.scale_mpa,
-        "shift_pct": 100 * np.expm1(size),
-        "evidence": CONFIRMED if change.confirmed else EARLY_WARNING,
+        "raised": step.alarm.raised if step.alarm else np.nan,
+        "shift_mpa": shift.size * shift.scale_mpa,
+        "shift_se_mpa": shift.error * shift.scale_mpa,
+        "shift_pct": 100 * np.expm1(shift.size),
+        "evidence": CONFIRMED if step.confirmed else EARLY_WARNING,
         "cement_change_kg_m3": np.average(mixes["cement_change_kg_m3"], weights=weights),
         "cement_basis": min(mixes["cement_basis"], default=""),
         "mix_code": step.mix or "",
-        "cause": change.cause,
-        "reason": joined(said),
+        "cause": shift.cause,
     }
 
 
-def _why_stable(plant: History) -> str:
-    if plant.sums["fall"].iloc[-1] >= LEANING:
-        return "No alarm, but the latest results lean low."
-    if lasting := [shift for shift in plant.shifts if shift.alarm]:
-        moved = "fell" if lasting[-1].size < 0 else "rose"
-        return f"No shift today. Strength last {moved} on {_date(lasting[-1].step.began)}."
-    if plant.alarms:
-        return "No shift. There was an alarm, but no shift from it stands today."
-    return "No shift."
+def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
+    """The shifts that stand; or else the latest that are over, or the last alarm of a fall."""
+    for shift in (today := standing(shifts)):
+        yield shift.note
+        if alarm := shift.step.alarm:
+            yield f"{alarm.age:g}-day results showed it on {_date(alarm.raised)}."
+        yield "" if shift.step.confirmed else "It may yet be chance: the next results will tell."
+        if shift.may_be_the_lab:
+            text = "Test lab {lab} took over at about that time, and the register cannot tell it "
+            text += "from the concrete. Send specimens of the same batches to both labs."
+            yield Note(text, lab=shift.lab)
+    if not today:
+        leaning = plant.sums["fall"].iloc[-1] >= LEANING_SUM
+        yield "No alarm, but the latest results lean low." if leaning else "No shift today."
+        past = sorted((s for s in shifts if not s.of_testing), key=lambda s: s.step.began)
+        yield from (shift.note for shift in past[-MAX_PAST_SHIFTS:])
+        for alarm in [alarm for alarm in plant.alarms if alarm.direction == FALL and not past][-1:]:
+            day, mean = plant.daily.day, plant.daily.mean - np.median(plant.daily.mean)
+            mpa = plant.usual_mpa * np.expm1(
+                mean[(day >= alarm.began) & (day <= alarm.cast)].mean()
+            )
+            text = "An alarm did not last: results from {start} to {end} were off by {mpa:+mpa}."
+            yield Note(text, start=_date(alarm.began), end=_date(alarm.cast), mpa=mpa)
+    yield from (shift.note for shift in shifts if shift.standing and shift.of_testing)
 
 
-def _of_labs(change: Change) -> str:
-    """What the testing has to do with a change, if anything."""
-    if change.of_testing:
-        text = "Since {day}, test lab {lab} has "
-        text += "drifted" if change.step.lab else "done more of the testing"
-        text += ", which moves results by {mpa:+mpa}. That is not the concrete: check the lab."
-    elif change.may_be_the_lab:
-        text = "Test lab {lab} took over at about that time, and the register cannot tell it from "
-        text += "the concrete. Send specimens of the same batches to both labs."
-    else:
-        return ""
-    lab = change.fit.inputs[(change.contrast * change.fit.of_cause(LAB)).argmax()].name
-    mpa = change.size[0] * change.scale_mpa
-    return Note(text, day=_date(change.step.began), lab=lab or "(blank)", mpa=mpa)
-
-
-def _parts(change: Change) -> Iterator[tuple[Any, ...]]:
-    total = change.part(*CAUSES)[0] * change.scale_mpa
-    whole = change.step.mix or "", change.step.began, change.standing, total
-    for cause in CAUSES:
-        if change.fit.of_cause(cause).any():
-            effect, error = np.multiply(change.part(cause), change.scale_mpa)
-            yield *whole, cause, effect, effect - RANGE_SDS * error, effect + RANGE_SDS * error
+def _parts(shift: Shift) -> Iterator[tuple[Any, ...]]:
+    effects, errors = np.array(list(shift.parts.values())).T * shift.scale_mpa
+    whole = shift.step.mix or "", shift.step.began, shift.standing, effects.sum()
+    for cause, effect, reach in zip(shift.parts, effects, RANGE_SDS * errors, strict=True):
+        yield *whole, cause, effect, effect - reach, effect + reach
 
 
 def _alarms(plant: History) -> Iterator[tuple[Any, ...]]:
-    lasted = {shift.alarm: shift for shift in plant.shifts}
+    lasted = {step.alarm: (step.began, np.expm1(step.size)) for step in plant.steps}
     for alarm in plant.alarms:
-        shift = lasted.get(alarm)
-        began, size = (shift.step.began, np.expm1(shift.size)) if shift else (alarm.began, np.nan)
+        began, size = lasted.get(alarm, (alarm.began, np.nan))
         way = DOWN if alarm.direction == FALL else UP
-        yield way, began, alarm.raised, alarm.age, size * plant.usual_mpa, shift is not None
+        yield way, began, alarm.raised, alarm.age, size * plant.usual_mpa, alarm in lasted
 
 
 def _points(plant: History) -> pd.DataFrame:
-    daily, starts = plant.daily, [shift.step.began for shift in plant.shifts if shift.alarm]
-    spell = np.searchsorted(starts, daily.day, side="right")
-    levels = np.bincount(spell, daily.mean * daily.weight) / np.bincount(spell, daily.weight)
-    residual, fitted = plant.usual_mpa * np.expm1(np.array([daily.mean, levels[spell]]) - levels[0])
-    table = pd.DataFrame({"cast_date": daily.day, "residual_mpa": residual, "level_mpa": fitted})
+    day, mean, weight, _ = plant.daily
+    spell = np.searchsorted([step.began for step in plant.steps if step.alarm], day, side="right")
+    levels = np.bincount(spell, mean * weight) / np.bincount(spell, weight)
+    residual, fitted = plant.usual_mpa * np.expm1(np.array([mean, levels[spell]]) - levels[0])
+    table = pd.DataFrame({"cast_date": day, "residual_mpa": residual, "level_mpa": fitted})
     return table.join(plant.sums, on="cast_date")
 
 

@@ -1,8 +1,7 @@
 """Each plant as it is today: its mill certificate, its weather, and any shift in its strength."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,18 @@ import pandas as pd
 from curecast.arrays import Floats, Ints
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note, joined
-from curecast.quality.causes import Change, changes
+from curecast.quality.causes import shifts_of, standing
 from curecast.quality.dosage import CURRENT_DAYS
-from curecast.quality.drift import described, standing_shifts
-from curecast.quality.shifts import histories
+from curecast.quality.regression import PlantRegression, Step
+from curecast.quality.shifts import History, histories
 from curecast.quality.specification import Specification
 from curecast.register.columns import MILL_STRENGTH
 from curecast.register.register import Register
 
-LATEST_BATCHES = 10
-COMPARED_BATCHES = 40
+LATEST_BATCHES, COMPARED_BATCHES = 10, 40
+RUN_BATCHES, RUN_SDS, MAX_BATCH_SDS = 6, 2.4, 2.2
+"""How many latest batches can make a low run, how low together, and the most that one counts."""
+_LOW_RUN = "The plant's last {count} batches tested {share:.0%} low; the forecast allows for it."
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,19 @@ class PlantState:
 
     Attributes:
         covariates: The `certificate_today`, and the median of the latest batches for the rest.
-        began: The day on which a standing shift began, as `Register.cast_days`; NaN with none.
-        shift: That shift in log strength, all of it. It is for showing, never for applying.
-        unfollowed: The part of it that the model's forecast for `today` lacks: multiply the
-            forecast by exp(unfollowed), and add `unfollowed_sd` to its relative uncertainty.
-        warning: The shift in words.
-        mixes: The state of each mix that has shifted by itself.
+        unfollowed: The part of the whole plant's shift that the model's forecast for `today` lacks:
+            multiply the forecast by exp(unfollowed), and add `unfollowed_sd` to its relative sd.
+        falls: Each fall that stands, in the plant or in one mix, with those two figures for it.
+        warning: The shifts in words.
     """
 
     source: str
     date: np.datetime64
     covariates: dict[str, float]
-    began: float = np.nan
-    shift: float = 0.0
     unfollowed: float = 0.0
     unfollowed_sd: float = 0.0
+    falls: tuple[tuple[Step, float, float], ...] = ()
     warning: str = ""
-    mixes: dict[str, PlantState] = field(default_factory=dict)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -100,46 +97,54 @@ def plant_states(
     """The state of each source that has results and cast dates, by its label in the register."""
     states, dated = {}, not np.isnan(register.cast_days()).all()
     for plant in histories(register, Specification()) if dated else ():
-        state = plain = present_state(register, plant.fit.series.row, cement_type)
-        for change in standing_shifts(changes(plant)):
-            shifted = _shifted(plain, change, register, forecaster)
-            if change.step.mix is None:
-                state = replace(shifted, mixes=state.mixes)
-            else:
-                state = replace(state, mixes={**state.mixes, change.step.mix: shifted})
+        state = present_state(register, plant.fit.series.row, cement_type)
+        for step, warning in _steps_today(plant):
+            lacking, sd = _unfollowed(state, step, plant.fit, register, forecaster)
+            fallen = (*state.falls, (step, lacking, sd)) if step.size < 0 else state.falls
+            state = replace(state, falls=fallen, warning=joined([state.warning, warning]))
+            if step.mix is None:
+                state = replace(state, unfollowed=lacking, unfollowed_sd=sd)
         states[state.source] = state
     return states
 
 
 def falls(states: dict[str, PlantState], batches: Register) -> tuple[Floats, Floats]:
     """For each batch, the share of strength lost beyond what the model follows, and its sd."""
-    change, sd = np.zeros((2, len(batches)))
-    for source, plant in states.items():
-        for mix, state in (None, plant), *plant.mixes.items():
-            if state.shift < 0:
-                hit = (batches.labels("source") == source) & ~(batches.cast_days() < state.began)
-                hit &= mix is None or batches.labels("mix_code") == mix
-                change[hit], sd[hit] = np.expm1(state.unfollowed), state.unfollowed_sd
-    return change, sd
+    change, error = np.zeros((2, len(batches)))
+    for source, state in states.items():
+        for step, lacking, sd in state.falls:
+            hit = (batches.labels("source") == source) & ~(batches.cast_days() < step.began)
+            hit &= step.mix is None or batches.labels("mix_code") == step.mix
+            change[hit], error[hit] = np.minimum(change[hit], np.expm1(lacking)), sd
+    return change, error
 
 
-def _shifted(
-    state: PlantState, change: Change, register: Register, model: Forecaster
-) -> PlantState:
-    """Set the latest results since a shift beside the model's view of today."""
-    fit, series, size = change.fit, change.fit.series, change.size[0]
-    since = change.step.scope(series) & (series.day >= change.step.began) & (series.weight > 0)
+def _steps_today(plant: History) -> Iterator[tuple[Step, Note]]:
+    """The shifts that stand; and the last batches, if low in a run too short for a warning."""
+    for shift in standing(shifts_of(plant)):
+        yield shift.step._replace(size=shift.size), shift.note
+    tested = np.flatnonzero(plant.fit.series.weight > 0)[::-1]
+    low = plant.fit.residual[tested[:RUN_BATCHES]]
+    deviates = (low / plant.fit.scatter).clip(-MAX_BATCH_SDS)
+    together = deviates.cumsum() / np.sqrt(np.arange(len(low)) + 1)
+    if len(tested) >= 2 * RUN_BATCHES and together.min() < -RUN_SDS:
+        count = int(together.argmin()) + 1
+        size, days = low[:count].clip(np.log(0.8)).mean(), plant.fit.series.day[tested]
+        began = min(days[count] + 1, days[count - 1])
+        yield Step(began, size), Note(_LOW_RUN, count=count, share=-np.expm1(size))
+
+
+def _unfollowed(
+    state: PlantState, step: Step, fit: PlantRegression, register: Register, model: Forecaster
+) -> tuple[float, float]:
+    """How far the latest results since a step lie from the model's view of today, and the error."""
+    series = fit.series
+    since = step.scope(series) & (series.day >= step.began) & (series.weight > 0)
     latest = np.flatnonzero(since)[-COMPARED_BATCHES:]
     batches = register.select(series.row[latest]).as_known(fresh=True)
     ages, which = np.unique(batches.specified_ages(), return_inverse=True)
     forecast = model.predict(state.today(batches), ages).mean[np.arange(len(latest)), which]
     gap = pd.Series(series.value[latest] - np.log(forecast))
     lacking = np.average(gap, weights=series.weight[latest]) + fit.scatter**2 / 2
-    return replace(
-        state,
-        began=change.step.began,
-        shift=size,
-        unfollowed=float(np.clip(lacking, min(1.5 * size, 0), max(size, 0))),
-        unfollowed_sd=float(np.fmax(gap.sem(), fit.scatter / np.sqrt(len(latest)))),
-        warning=described(change),
-    )
+    error = np.fmax(gap.sem(), fit.scatter / np.sqrt(len(latest)))
+    return float(np.clip(lacking, min(1.5 * step.size, 0), max(step.size, 0))), float(error)

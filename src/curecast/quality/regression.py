@@ -1,39 +1,32 @@
 """One Bayesian regression of log strength, behind drift, its causes, lab bias and the review.
 
 Each cell has a free baseline. All plants share the effects of the inputs. Each plant has its own
-steps, and a random walk whose pace is the likeliest of a few.
+steps, and a random walk for what wanders between them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from curecast.arrays import Flags, Floats
+from curecast.quality.cusum import MIN_SCATTER, Alarm
 from curecast.quality.inputs import LAB, UNEXPLAINED, Input
 from curecast.quality.series import Series
 
-MONTH_DAYS, MAX_KNOTS = 30, 30
-STEP_SD = 0.3
-MIN_SCATTER = 0.005
-OUTLIER_SDS = 2.5
+MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER = 30, 30, 0.3, 0.07
 
 
 class Step(NamedTuple):
-    """A change of level from one day on: in a whole plant, or in one mix or one lab of it."""
+    """A change in log strength from one day on: in a whole plant, or in one mix or lab of it."""
 
     began: float
+    size: float = 0.0
+    confirmed: bool = True
+    alarm: Alarm | None = None
     mix: str | None = None
     lab: str | None = None
-
-    @property
-    def name(self) -> str:
-        return self.lab or self.mix or ""
 
     def scope(self, series: Series) -> Flags:
         """The batches that it concerns, before or after."""
@@ -42,17 +35,44 @@ class Step(NamedTuple):
         return np.ones(len(series), dtype=bool) if self.mix is None else series.mix == self.mix
 
 
-@dataclass(frozen=True, eq=False)
 class PlantRegression:
-    """One plant's fit. `inputs` names the columns of `x`: the series', then the plant's own."""
+    """One plant's fit. Between its steps, its level wanders by `walk_sd` in a month.
 
-    series: Series
-    inputs: tuple[Input, ...]
-    x: Floats
-    centred: Floats
-    scatter: float
-    coefficients: Floats
-    covariance: Floats
+    Attributes:
+        inputs: The columns of `x`: the series', then the plant's steps and the stages of its walk.
+        centred: `x`, less the mean of each batch's cell.
+        system: The normal equations, with their right-hand side as last column.
+    """
+
+    def __init__(self, series: Series, steps: Sequence[Step], walk_sd: float) -> None:
+        day, weight = series.day, series.weight
+        width = max(MONTH_DAYS, float(np.ptp(day)) / MAX_KNOTS)
+        knots = np.arange(day[-1] - width, day[0] - width - 1, -width)
+        own = [
+            Input(UNEXPLAINED if s.lab is None else LAB, s.mix or s.lab or "", 0, STEP_SD)
+            for s in steps
+        ]
+        own += [Input(UNEXPLAINED, "", 0, walk_sd * np.sqrt(width / MONTH_DAYS))] * len(knots)
+        stepped = [step.scope(series) & (day >= step.began) for step in steps]
+        self.series, self.inputs = series, (*series.inputs, *own)
+        self.x = np.column_stack([series.x, *stepped, ((day[:, None] - knots) / width).clip(0, 1)])
+        self.centred = self.x - series.cell_means(self.x)
+        value, prior = series.value - series.cell_means(series.value), _prior(self.inputs)
+        products = (self.centred.T * weight) @ np.column_stack([self.centred, value])
+        # Batches' scatter is what a fit with a much weaker prior leaves.
+        rough = np.linalg.solve(products[:, :-1] + 0.02**2 * prior[:, :-1], products)
+        squares = weight @ (value - self.centred @ rough[:, -1]) ** 2 + 2 * USUAL_SCATTER**2
+        free = np.count_nonzero(weight) - len(set(series.cell[weight > 0])) - np.trace(rough)
+        self.scatter = max(float(squares / (max(free, 0) + 2)) ** 0.5, MIN_SCATTER)
+        self.system = products / self.scatter**2 + prior
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.linalg.inv(self.system[:, :-1])
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return self.covariance @ self.system[:, -1]
 
     def of_cause(self, *causes: str) -> Flags:
         """Which inputs stand for one of these causes."""
@@ -67,17 +87,16 @@ class PlantRegression:
         return contrast @ self.coefficients, np.sqrt(np.maximum(variance, 0))
 
     @cached_property
-    def baseline(self) -> Floats:
-        return self.series.cell_means(self.series.value)
+    def fitted(self) -> Floats:
+        return self.series.cell_means(self.series.value) + self.centred @ self.coefficients
 
     @cached_property
     def residual(self) -> Floats:
-        return self.series.value - self.baseline - self.centred @ self.coefficients
+        return self.series.value - self.fitted
 
     @cached_property
-    def concrete(self) -> Floats:
-        """The fitted log strength of each batch, as the reference lab would read it."""
-        return self.baseline + (self.centred - self.testing) @ self.coefficients
+    def lab_bias(self) -> Floats:
+        return self.testing @ self.coefficients
 
     @cached_property
     def testing(self) -> Floats:
@@ -88,12 +107,10 @@ class PlantRegression:
         labs = self.of_cause(LAB)
         testing = self.x * labs
         labs[len(self.series.inputs) :] = False
-        tests = self.series.weight @ testing * labs
-        if tests.any():
+        if (tests := self.series.weight @ testing * labs).any():
             half = len(self.series) // 2
             reference = (self.series.weight[:half] @ testing[:half] * labs + tests / 100).argmax()
-            used = np.flatnonzero(tests >= 5)
-            if len(used) > 2:
+            if len(used := np.flatnonzero(tests >= 5)) > 2:
                 middle = used[np.argsort(self.coefficients[used])[(len(used) - 1) // 2]]
                 gap, error = self.estimate(np.subtract(*np.eye(len(labs))[[middle, reference]]))
                 reference = middle if abs(gap) > 3 * error else reference
@@ -101,73 +118,18 @@ class PlantRegression:
         return testing
 
 
-def regress(
-    plants: Sequence[Series], steps: Sequence[Sequence[Step]], walks: Sequence[float]
-) -> list[PlantRegression]:
-    """Fit all plants together. `walks` are the monthly paces of random walk to choose from."""
-    shared = len(plants[0].inputs)
-    fits = [_alone(plant, own, walks) for plant, own in zip(plants, steps, strict=True)]
-    prior = _prior(plants[0].inputs)
-    # What each plant says of the shared effects, its own inputs integrated out: [precision | pull].
-    said = [
-        system[:shared, [*range(shared), -1]]
-        - system[:shared, shared:-1]
-        @ np.linalg.solve(system[shared:, shared:-1], system[shared:, [*range(shared), -1]])
-        - prior
-        for _, system in fits
-    ]
-    everyone, solved = sum(said), []
-    for (fit, system), own in zip(fits, said, strict=True):
-        system[:shared, [*range(shared), -1]] += everyone - own
-        covariance = np.linalg.inv(system[:, :-1])
-        solved.append(replace(fit, coefficients=covariance @ system[:, -1], covariance=covariance))
-    return solved
-
-
-def outlier_weights(residual: Floats) -> Floats:
-    """Weights that fall away for a result far from its neighbours, but not for a run of them."""
-    off = np.abs(residual - pd.Series(residual).rolling(9, 1, center=True).median().to_numpy())
-    scatter = 1.05 * float(np.median(np.abs(np.diff(residual, append=0))))
-    reach = OUTLIER_SDS * max(scatter, MIN_SCATTER)
-    return (reach / np.maximum(off, reach)) ** 2
+def pooled(fits: list[PlantRegression]) -> list[PlantRegression]:
+    """Add to each new fit what the other plants say of the shared effects."""
+    shared, evidence = len(inputs := fits[0].series.inputs), []
+    common = [*range(shared), -1]
+    for system in (fit.system for fit in fits):  # A plant's own inputs are integrated out.
+        own = np.linalg.solve(system[shared:, shared:-1], system[shared:, common])
+        evidence.append(system[:shared, common] - system[:shared, shared:-1] @ own - _prior(inputs))
+    for fit, others in zip(fits, sum(evidence) - np.array(evidence), strict=True):
+        fit.system[:shared, common] += others
+    return fits
 
 
 def _prior(inputs: Sequence[Input]) -> Floats:
     precision = np.array([column.sd**-2 for column in inputs])
     return np.column_stack([np.diag(precision), precision * [column.mean for column in inputs]])
-
-
-def _alone(
-    plant: Series, steps: Sequence[Step], walks: Sequence[float]
-) -> tuple[PlantRegression, Floats]:
-    """The plant's columns, and its normal equations with the right-hand side as last column."""
-    day, weight = plant.day, plant.weight
-    width = max(MONTH_DAYS, float(np.ptp(day)) / MAX_KNOTS)
-    knots = np.arange(day[-1] - width, day[0] - width, -width)
-    stepped = [step.scope(plant) & (day >= step.began) for step in steps]
-    x: Floats = np.column_stack(
-        [plant.x, *stepped, np.clip((day[:, None] - knots) / width, 0, 1), plant.value]
-    )
-    centred = x - plant.cell_means(x)
-    products = (centred.T * weight) @ centred
-    own = (Input(UNEXPLAINED if s.lab is None else LAB, s.name, 0, STEP_SD) for s in steps)
-    fixed = (*plant.inputs, *own)
-    # Batches' scatter is what a fit with almost no prior leaves.
-    ridge = np.diag([(0.02 / c.sd) ** 2 for c in fixed] + [1] * len(knots))
-    rough, used = np.linalg.solve(products[:-1, :-1] + ridge, products[:-1]), weight > 0
-    left = weight @ (centred[:, -1] - centred[:, :-1] @ rough[:, -1]) ** 2
-    free = used.sum() - len(np.unique(plant.cell[used])) - np.trace(rough[:, :-1])
-    scatter = max(float(np.sqrt((left + 2 * 0.07**2) / (max(free, 0) + 2))), MIN_SCATTER)
-
-    def with_walk(pace: float) -> tuple[float, tuple[Input, ...], Floats]:
-        walk = Input(UNEXPLAINED, "", 0, pace * np.sqrt(width / MONTH_DAYS))
-        inputs = (*fixed, *[walk] * len(knots))
-        system = products[:-1] / scatter**2 + _prior(inputs)
-        explained = system[:, -1] @ np.linalg.solve(system[:, :-1], system[:, -1])
-        deviance = np.linalg.slogdet(system[:, :-1])[1] + 2 * len(knots) * np.log(pace) - explained
-        return deviance, inputs, system
-
-    _, inputs, system = min(map(with_walk, walks), key=lambda tried: tried[0])
-    unsolved = np.zeros(0)
-    fit = PlantRegression(plant, inputs, x[:, :-1], centred[:, :-1], scatter, unsolved, unsolved)
-    return fit, system

@@ -1,27 +1,25 @@
 """A plant's production as a series in casting order: one log strength for each batch."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
-from curecast.quality.concretes import mix_names
-from curecast.quality.inputs import Input, inputs_of
+from curecast.quality.concretes import mix_names, numbered
+from curecast.quality.inputs import Input, batch_inputs, logged
 from curecast.quality.requirements import results_at
 from curecast.quality.specification import Specification
 from curecast.register.recipes import total
 from curecast.register.register import Register
 from curecast.register.results import comparable_results, judged_on
 
-USUAL_EARLY_DAYS = 7.0
-REPEATS = 4
+USUAL_EARLY_DAYS, PROJECTED_WEIGHT, LATEST_PAIRS = 7.0, 0.7, 20
+MIN_REPEATS = 4
 """A mix that is made this often is its own baseline. Rarer recipes share one."""
-PROJECTED_WEIGHT = 0.7
-LATEST_PAIRS = 20
-SLIP_DAYS = 100
+MIN_DATES, SLIP_DAYS = 20, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,82 +53,83 @@ class Series:
     def __len__(self) -> int:
         return len(self.row)
 
-    def __getitem__(self, kept: Flags | Ints) -> Series:
-        arrays = (field.name for field in fields(self) if field.name != "inputs")
+    def __getitem__(self, kept: Flags | Ints) -> Self:
+        arrays = (name for name in self.__annotations__ if name != "inputs")
         return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
 
-    def cell_means(self, values: Floats) -> Floats:
-        """For each batch, the weighted mean of `values` over its cell; 0 in one with no result."""
-        _, starts, which = np.unique(np.sort(self.cell), return_index=True, return_inverse=True)
-        order = np.argsort(self.cell, kind="stable")
-        sums = np.add.reduceat((values.T * self.weight)[..., order], starts, axis=-1)
-        means = sums / np.maximum(np.add.reduceat(self.weight[order], starts), 1e-12)
-        return means[..., which[np.argsort(order)]].T
-
-    @property
+    @cached_property
     def cell_weight(self) -> Floats:
         """For each batch, the total weight of its cell."""
         return np.bincount(self.cell, self.weight).astype(float)[self.cell]
+
+    def cell_means(self, values: Floats) -> Floats:
+        """For each batch, the weighted mean of `values` over its cell; 0 in one with no result."""
+        shares = self.weight / np.maximum(self.cell_weight, 1e-12)
+        return np.apply_along_axis(lambda v: np.bincount(self.cell, shares * v), 0, values)[
+            self.cell
+        ]
 
 
 def believed_days(register: Register) -> Floats:
     """Cast days, without one or two that lie far from all others: a slip in the year."""
     days = register.cast_days()
-    known = np.sort(days[~np.isnan(days)])
-    if len(known) < LATEST_PAIRS:
+    if len(known := np.sort(days[~np.isnan(days)])) < MIN_DATES:
         return days
     return np.where((days < known[2] - SLIP_DAYS) | (days > known[-3] + SLIP_DAYS), np.nan, days)
 
 
 def plant_series(register: Register, specification: Specification) -> list[Series]:
     """One series for each source with a result. Where none has a date, all count as one day's."""
-    days = believed_days(register)
+    days, source = believed_days(register), pd.factorize(register.labels("source"))[0]
     days = np.zeros(len(days)) if np.isnan(days).all() else days
-    source, specified = pd.factorize(register.labels("source"))[0], specification.ages(register)
     rows = np.flatnonzero(~np.isnan(days) & ~register.trials())
     rows = rows[np.lexsort((days[rows], source[rows]))]
-    late, late_age = results_at(register, specified, specification.rules)
-    first, early_age = _early_results(register, np.fmin(specified, late_age))
-    final, early = (np.log(np.where(mpa > 0, mpa, np.nan))[rows] for mpa in (late, first))
-    if np.isnan(np.fmax(final, early)).all():
+    batches, days, source = register.select(rows), days[rows], source[rows]
+    specified = specification.ages(batches)
+    final, final_age = results_at(batches, specified, specification.rules)
+    early, early_age = _early_results(batches, np.fmin(specified, final_age))
+    final, early = logged(final), logged(early)
+    if not (tested := ~np.isnan(np.fmax(final, early))).any():
         return []
-    names = mix_names(register)
-    unnamed = names == ""
-    names[unnamed] = register.labels("strength_class")[unnamed]
-    mix = pd.factorize(names[rows])[0]
-    pooled = (np.bincount(mix)[mix] < REPEATS) & (total(register, "cement", "addition")[rows] > 0)
-    specimen = judged_on(register)[rows]
-    cell = _groups(source[rows], np.where(pooled, -1, mix), specimen, specified[rows])
-    gain = _gain(final - early, early_age[rows], specified[rows], mix)
-    early += gain
+    names = mix_names(batches)
+    mix = numbered(names := np.where(names == "", batches.labels("strength_class"), names))
+    pooled = (np.bincount(mix)[mix] < MIN_REPEATS) & (total(batches, "cement", "addition") > 0)
+    cell = numbered(source, np.where(pooled, -1, mix), judged_on(batches), specified)
+    early += (gain := _gain(final - early, early_age, specified, mix))
     value = np.where(np.isnan(final), early, final)
-    weight = np.where(np.isnan(final), PROJECTED_WEIGHT, 1) * ~np.isnan(value)
-    plants = [np.flatnonzero(source[rows] == code) for code in np.unique(source[rows][weight > 0])]
+    plants = [np.flatnonzero(source == code) for code in np.unique(source[tested])]
     for plant in plants:
-        value[plant] += _latest_change((final - early)[plant])
+        value[plant] += _latest_gain((final - early)[plant])
+    inputs = {
+        column: _filled(values, cell)
+        for column, values in batch_inputs(batches, days, pooled)
+        if np.fmin.reduce(values) < np.fmax.reduce(values)
+    }
     whole = Series(
         rows,
-        register.labels("source")[rows],
-        names[rows],
-        register.labels("test_lab")[rows],
-        days[rows],
+        batches.labels("source"),
+        names,
+        batches.labels("test_lab"),
+        days,
         cell,
         early,
         gain,
-        early_age[rows],
-        np.where(np.isnan(final), np.nan, late_age[rows]),
+        early_age + 0 * early,
+        final_age + 0 * final,
         np.nan_to_num(value),
-        weight,
-        *inputs_of(register, rows, days[rows], cell, pooled),
+        np.where(np.isnan(final), PROJECTED_WEIGHT, 1) * tested,
+        np.array(list(inputs.values())).reshape(-1, len(rows)).T,
+        tuple(inputs),
     )
     return [whole[plant] for plant in plants]
 
 
-def _groups(*keys: np.ndarray) -> Ints:
-    code = np.zeros(len(keys[0]), dtype=int)
-    for key in keys:
-        code = pd.factorize(code * (len(key) + 1) + pd.factorize(key, use_na_sentinel=False)[0])[0]
-    return code
+def _filled(values: Floats, cell: Ints) -> Floats:
+    """A gap takes the mean of its cell."""
+    if not (gaps := np.isnan(values)).any():
+        return values
+    usual = pd.Series(values).groupby(cell).transform("mean").fillna(np.nanmean(values))
+    return np.where(gaps, usual, values)
 
 
 def _early_results(register: Register, before: Floats) -> tuple[Floats, Floats]:
@@ -148,18 +147,18 @@ def _early_results(register: Register, before: Floats) -> tuple[Floats, Floats]:
 def _gain(seen: Floats, age: Floats, specified: Floats, mix: Ints) -> Floats:
     """The usual log gain between two ages: the mix's, drawn toward all mixes' and Eurocode's."""
     gain = 0.25 * (np.sqrt(28 / np.maximum(age, 0.5)) - np.sqrt(28 / specified))
-    for groups in (ages := _groups(age.round(1), specified)), _groups(ages, mix):
+    for groups in (ages := numbered(age.round(1), specified)), numbered(ages, mix):
         paired = pd.Series(seen - gain).groupby(groups)
         shrunk = paired.median() * paired.count() / (paired.count() + 0.5)
         gain += shrunk.fillna(0).to_numpy()[groups]
     return gain
 
 
-def _latest_change(extra_gain: Floats) -> Floats:
+def _latest_gain(extra_gain: Floats) -> Floats:
     """What to add to the projections still open, if the plant's latest batches gained otherwise."""
     change, paired = np.zeros(len(extra_gain)), np.flatnonzero(~np.isnan(extra_gain))
     if len(paired) >= LATEST_PAIRS:
         latest = np.sort(extra_gain[paired[-LATEST_PAIRS:]])[2:-2]
-        mean, doubt = latest.mean(), 3 * latest.var() / len(latest)
-        change[paired[-1] + 1 :] = mean**3 / (mean**2 + doubt + 1e-12)
+        mean, variance = latest.mean(), 3 * latest.var() / len(latest)
+        change[paired[-1] + 1 :] = mean**3 / (mean**2 + variance + 1e-12)
     return change

@@ -1,73 +1,83 @@
 """Where each plant's level stepped: in the whole plant, in one busy mix, or in one lab."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Floats
-from curecast.quality.cusum import FALL, Alarm, Daily, watch
+from curecast.arrays import Flags, Floats
+from curecast.quality.cusum import FALL, MIN_SCATTER, Alarm, Daily, watch
 from curecast.quality.inputs import BASELINE, LAB, SEASON
-from curecast.quality.regression import PlantRegression, Step, outlier_weights, regress
+from curecast.quality.regression import PlantRegression, Step, pooled
+from curecast.quality.rules import Rules
 from curecast.quality.series import Series, plant_series
 from curecast.quality.specification import Specification
 from curecast.register.register import Register
 
-STANDARD_ERRORS = 3.3
+FALL_ERRORS = 3.3
 """The start of a shift is picked to fit the data, so two standard errors would prove little."""
-UNALARMED_ERRORS = 4.0
+OTHER_ERRORS = 4.0
 """The same where there are more to pick from, or cement would come out: a mix, a lab, a rise."""
-MIN_BEFORE, MIN_AFTER, SHORTEST_SPELL_DAYS = 5, 3, 7
+MIN_BEFORE, MIN_AFTER = 5, 3
 FRESH_DAYS = 21
 """For this long after an alarm, the later tests that would confirm it are still to come."""
-BUSY_RESULTS, MAX_WATCHED, MAX_LOCAL_SHIFTS = 15, 20, 5
-HANDOVER_SHARE, NEAR_DAYS = 0.25, 120
-WALKS = (0.003, 0.006, 0.012, 0.024)
+BUSY_RESULTS, MAX_WATCHED, MAX_LOCAL_STEPS = 15, 20, 5
+HANDOVER_SHARE, NEAR_DAYS, OUTLIER_SDS = 0.25, 120, 2.5
+LOOSE_WALK_SD, WALK_SD = 0.024, 0.006
 
 
-class Shift(NamedTuple):
-    """A step, and its size in log strength before anything is put down to a cause."""
-
-    step: Step
-    size: float
-    confirmed: bool = True
-    alarm: Alarm | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class History:
-    """One plant's record.
+    """One plant's record, searched for steps about a `loose` fit of its season and labs.
 
     Attributes:
-        handovers: The days from which another lab did much of the testing.
+        steps: Those of the whole plant in order, then those of single mixes and labs.
         daily: Its concrete against each mix's baseline, without the season, the labs and the
-            shifts of single mixes.
-        least: The smallest shift that matters, in log strength.
+            steps of single mixes.
+        min_size: The smallest shift that matters, in log strength.
+        fit: The fit with all the steps and `handovers`.
     """
 
-    fit: PlantRegression
-    shifts: list[Shift]
-    handovers: list[Step]
-    alarms: list[Alarm]
-    sums: pd.DataFrame
-    daily: Daily
-    least: float
-    usual_mpa: float
+    def __init__(
+        self, plant: Series, loose: PlantRegression, handovers: list[Step], rules: Rules
+    ) -> None:
+        self.usual_mpa = float(np.exp(np.median(plant.value[plant.weight > 0])))
+        sought, shared = rules.drift["shift_mpa"] / self.usual_mpa, len(plant.inputs)
+        moving = np.column_stack([loose.centred[:, :shared], loose.x[:, shared:]])
+        level = moving @ (loose.coefficients * ~loose.of_cause(SEASON, BASELINE, LAB))
+        # A batch that is alone in its cell is its own baseline, and says nothing of the level.
+        compared = loose.series.weight < 0.99 * loose.series.cell_weight
+        kept = _without_outliers(loose.residual + level, compared & (plant.weight > 0))
+        plant = replace(plant, weight=plant.weight * kept)
+        residual = loose.residual - plant.cell_means(loose.residual)
+        local, their_effect = _local_steps(plant, residual, level, loose.scatter, sought)
+        value = residual + level - their_effect
+
+        def track(values: Floats, age: Floats) -> Daily:
+            tested = compared & ~np.isnan(age)
+            return Daily.of(plant.day, values, tested * _without_outliers(values, tested), age)
+
+        early = track(value + plant.early - plant.value, plant.early_age)
+        late, quiet = track(value, plant.final_age), rules.drift["false_alarm_days"]
+        self.alarms, self.sums = watch(early, late, sought, quiet)
+        self.daily, self.min_size = Daily.of(plant.day, value, plant.weight * compared), sought / 2
+        self.steps = _plant_steps(self.daily, self.alarms, self.min_size) + local
+        self.handovers, self.fit = (
+            handovers,
+            PlantRegression(plant, self.steps + handovers, WALK_SD),
+        )
 
 
 def histories(register: Register, specification: Specification) -> list[History]:
-    """Fit loosely to learn the season and the labs, look for steps, and fit again with them."""
+    """Each source that has results."""
     if not (plants := plant_series(register, specification)):
         return []
-    handovers = [_handovers(plant) for plant in plants]
-    loose = regress([_without_slips(plant) for plant in plants], handovers, WALKS[-1:])
-    found = [_search(*parts, specification) for parts in zip(plants, loose, handovers, strict=True)]
-    steps = [[*(shift.step for shift in past.shifts), *past.handovers] for past in found]
-    fits = regress([past.fit.series for past in found], steps, WALKS)
-    return [replace(past, fit=fit) for past, fit in zip(found, fits, strict=True)]
+    parts = [(plant, _handovers(plant)) for plant in plants]
+    fits = [PlantRegression(_without_slips(plant), days, LOOSE_WALK_SD) for plant, days in parts]
+    loose = zip(parts, pooled(fits), strict=True)
+    found = [History(plant, fit, days, specification.rules) for (plant, days), fit in loose]
+    pooled([history.fit for history in found])
+    return found
 
 
 def _without_slips(plant: Series) -> Series:
@@ -76,49 +86,13 @@ def _without_slips(plant: Series) -> Series:
     return replace(plant, weight=plant.weight / np.maximum(off / 0.35, 1) ** 6)
 
 
-def _handovers(plant: Series) -> list[Step]:
-    """A free step on each such day leaves a lab's bias to be judged by side-by-side results."""
-    days = set()
-    for share in plant.x.T[[column.cause == LAB for column in plant.inputs]]:
-        daily = Daily.of(plant.day, share, plant.weight)
-        change, error = _splits(daily.mean, daily.weight)
-        clarity = np.abs(change / error) * (np.abs(change) > HANDOVER_SHARE)
-        if clarity.max(initial=0) > UNALARMED_ERRORS * share.std():
-            days.add(daily.day[clarity.argmax() + 1])
-    return [Step(day) for day in sorted(days)]
-
-
-def _search(
-    plant: Series, loose: PlantRegression, handovers: list[Step], asked: Specification
-) -> History:
-    rules, tested, shared = asked.rules.drift, plant.weight > 0, len(plant.inputs)
-    usual = float(np.exp(np.median(plant.value[tested])))
-    sought = rules["shift_mpa"] / usual
-    moving = np.column_stack([loose.centred[:, :shared], loose.x[:, shared:]])
-    level = moving @ (loose.coefficients * ~loose.of_cause(SEASON, BASELINE, LAB))
-    # A batch that is alone in its cell is its own baseline, and says nothing of the level.
-    informative = 1 - loose.series.weight / np.maximum(loose.series.cell_weight, 1e-12) > 0.01
-
-    def robust(values: Floats, weight: Floats) -> Floats:
-        weight, used = weight.copy(), (weight > 0) & informative
-        weight[used] *= outlier_weights(values[used]) if used.any() else 1
-        return weight
-
-    plant = replace(plant, weight=robust(loose.residual + level, plant.weight))
-    residual = loose.residual - plant.cell_means(loose.residual)
-    local, their_effect = _local_shifts(plant, residual, level, loose.scatter, sought)
-    value = residual + level - their_effect
-    early = np.nan_to_num(value + plant.early - plant.value)
-    leading, late = (
-        Daily.of(plant.day, values, robust(values, ~np.isnan(age) * 1.0) * informative, age)
-        for values, age in ((early, plant.early_age + 0 * plant.early), (value, plant.final_age))
-    )
-    alarms, sums = watch(leading, late, sought, rules["false_alarm_days"])
-    daily = Daily.of(plant.day, value, plant.weight * informative)
-    shifts = [*_lasting(daily, alarms, sought / 2), *local]
-    return History(
-        replace(loose, series=plant), shifts, handovers, alarms, sums, daily, sought / 2, usual
-    )
+def _without_outliers(values: Floats, tested: Flags) -> Floats:
+    """Weights that fall away for a result far from its neighbours, but not for a run of them."""
+    results, kept = pd.Series(values[tested]), np.ones(len(values))
+    off = np.abs(values[tested] - results.rolling(9, 1, center=True).median().to_numpy())
+    reach = OUTLIER_SDS * np.fmax(1.05 * results.diff().abs().median(), MIN_SCATTER)
+    kept[tested] = (reach / np.maximum(off, reach)) ** 2
+    return kept
 
 
 def _splits(mean: Floats, weight: Floats) -> tuple[Floats, Floats]:
@@ -134,56 +108,70 @@ def _splits(mean: Floats, weight: Floats) -> tuple[Floats, Floats]:
     return change * enough, np.where(enough, np.sqrt(1 / before + 1 / after), np.inf)
 
 
-def _lasting(daily: Daily, alarms: list[Alarm], least: float) -> list[Shift]:
-    """Date each alarm's step by the best split of its spell, and keep those that are borne out."""
-    cuts = list(np.searchsorted(daily.day, [alarm.began for alarm in alarms]))
-    scatter = daily.scatter if alarms else 0
-    while True:
-        shifts, weak = [], {}
+def _handovers(plant: Series) -> list[Step]:
+    """The days from which another lab did much of the testing.
+
+    A free step on each leaves a lab's bias to be judged by side-by-side results.
+    """
+    days = set()
+    for share in plant.x.T[[column.cause == LAB for column in plant.inputs]]:
+        daily = Daily.of(plant.day, share, plant.weight)
+        change, error = _splits(daily.mean, daily.weight)
+        clarity = np.abs(change / error) * (np.abs(change) > HANDOVER_SHARE)
+        if clarity.max(initial=0) > OTHER_ERRORS * share.std():
+            days.add(daily.day[clarity.argmax() + 1])
+    return [Step(day) for day in sorted(days)]
+
+
+def _plant_steps(daily: Daily, alarms: list[Alarm], min_size: float) -> list[Step]:
+    """Date each alarm's step between its neighbours, and drop the weakest until all are borne out.
+
+    A fall that is not confirmed holds while its alarm is fresh.
+    """
+
+    @cache
+    def best(low: int, high: int, alarm: Alarm, undone: bool) -> tuple[float, int, Step]:
+        """The share of the needed evidence that a spell's best split has, its place, and it."""
+        change, error = _splits(daily.mean[low:high], daily.weight[low:high])
+        clarity = alarm.direction * change / error * (daily.day[low + 1 : high] <= alarm.cast)
+        if not (clarity > 0).any():
+            return 0, -1, Step(np.nan)
+        at, lasting_fall = int(clarity.argmax()), alarm.direction == FALL and not undone
+        # A dip has two ends to pick, and a short spell makes a poor baseline.
+        needed = FALL_ERRORS if lasting_fall and at >= 3 * MIN_BEFORE else OTHER_ERRORS
+        share = clarity[at] / daily.scatter / needed
+        fresh = lasting_fall and alarm.cast >= daily.day[-1] - FRESH_DAYS
+        step = Step(daily.day[low + at + 1], change[at], share >= 1, alarm)
+        return min(max(share, fresh), abs(step.size) / min_size), low + at + 1, step
+
+    alarms = sorted(alarms, key=lambda alarm: alarm.began)
+    cuts = [0, *np.searchsorted(daily.day, [alarm.began for alarm in alarms]), len(daily.day)]
+    while alarms:
+        held = {}
         for n, alarm in enumerate(alarms):
-            low, high = cuts[n - 1] if n else 0, cuts[n + 1] if n + 1 < len(cuts) else None
-            days = daily.day[low:high]
-            change, error = _splits(daily.mean[low:high], daily.weight[low:high])
-            clarity = alarm.direction * change / error / scatter * (days[1:] <= alarm.cast)
-            if not (clarity > 0).any():
-                weak[n] = 0.0
-                continue
-            best = int(clarity.argmax())
-            # A bump has two ends to pick, and a short spell makes a poor baseline.
-            undone = high is not None and alarms[n + 1].direction != alarm.direction
-            plain = alarm.direction == FALL and best >= 3 * MIN_BEFORE and not undone
-            needed = STANDARD_ERRORS if plain else UNALARMED_ERRORS
-            cuts[n], confirmed = low + best + 1, bool(clarity[best] >= needed)
-            shifts.append(Shift(Step(days[best + 1]), change[best], confirmed, alarm))
-            brief = high is not None and days[-1] - days[best + 1] < SHORTEST_SPELL_DAYS
-            fresh = alarm.direction == FALL and alarm.cast >= daily.day[-1] - FRESH_DAYS
-            if abs(change[best]) < least or brief or not (confirmed or fresh):
-                weak[n] = clarity[best]
-        if not weak:
-            return shifts
-        dropped: set[int] = set()  # Never two neighbours: without one, the other may prove real.
-        for n in sorted(weak, key=weak.__getitem__):
-            dropped |= set() if dropped & {n - 1, n + 1} else {n}
-        kept = [n for n in range(len(alarms)) if n not in dropped]
-        alarms, cuts = [alarms[n] for n in kept], [cuts[n] for n in kept]
+            undone = any(after.direction != alarm.direction for after in alarms[n + 1 : n + 2])
+            share, at, step = best(cuts[n], cuts[n + 2], alarm, undone)
+            cuts[n + 1], held[n] = at if share else cuts[n + 1], (share, step)
+        if held[weakest := min(held, key=lambda n: held[n][0])][0] >= 1:
+            return [step for _, step in held.values()]
+        del alarms[weakest], cuts[weakest + 1]
+    return []
 
 
-def _local_shifts(
+def _local_steps(
     plant: Series, residual: Floats, level: Floats, scatter: float, sought: float
-) -> tuple[list[Shift], Floats]:
+) -> tuple[list[Step], Floats]:
     """Steps that one mix or lab took and the rest of the plant did not, and their sum by batch."""
-    watched = []
+    watched, steps, effect = [], list[Step](), np.zeros(len(plant))
     for kind, labels in ("mix", plant.mix), ("lab", plant.lab):
         codes, names = pd.factorize(labels)
         counts = np.bincount(codes, plant.weight)
         busy = np.argsort(-counts, kind="stable")[:MAX_WATCHED]
         busy = busy[(counts[busy] >= BUSY_RESULTS) & (counts[busy] <= counts.sum() - BUSY_RESULTS)]
         watched += [({kind: names[code]}, codes == code) for code in busy]
-    shifts: list[Shift] = []
-    effect = np.zeros(len(plant))
     days, starts = np.unique(plant.day, return_index=True)
     if not watched or len(days) < 2:
-        return shifts, effect
+        return steps, effect
     members = np.array([member for _, member in watched])
 
     def by_day(values: Floats) -> Floats:
@@ -194,21 +182,21 @@ def _local_shifts(
     weight = by_day(np.ones(len(plant))).round(9)
     # Where a lab tests just one mix, the concrete is held to blame.
     caution = np.array([[0.95 if "lab" in name else 1] for name, _ in watched])
-    for _ in range(MAX_LOCAL_SHIFTS):
+    for _ in range(MAX_LOCAL_STEPS):
         change, error = _splits(by_day(residual - effect) / (weight + 1e-9), weight)
         gap = change[0] - change[1]
         clarity = caution * np.abs(gap) / np.hypot(*error) / scatter
         clarity *= (np.abs(gap) >= 0.75 * sought) & (weight[0, :, 1:] > 0)
         for group in np.argsort(-clarity.max(axis=1))[:3]:
-            if clarity[group, best := clarity[group].argmax()] < UNALARMED_ERRORS:
-                return shifts, effect
+            if clarity[group, best := clarity[group].argmax()] < OTHER_ERRORS:
+                return steps, effect
             # Of two that part company, the one that left its own level is the one that moved.
             near = np.abs(days - days[best + 1]) <= NEAR_DAYS
             mean = (by_day(residual + level - effect) / (weight + 1e-9))[:, group]
             own, rest = _splits(mean, weight[:, group] * near)[0][:, best]
             if abs(own) > abs(rest):
-                shifts.append(Shift(Step(days[best + 1], **watched[group][0]), gap[group, best]))
+                steps.append(Step(days[best + 1], gap[group, best], **watched[group][0]))
                 after, member = plant.day > days[best], members[group]
                 effect += gap[group, best] * member * (after - after[member].mean())
                 break
-    return shifts, effect
+    return steps, effect

@@ -1,177 +1,118 @@
 """What to do about one mix: cut, keep or strengthen, by how much, and in which steps."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from curecast.arrays import Floats
-from curecast.design.limits import BINDER, Limit
+from curecast.arrays import Flags, Ints
+from curecast.design.limits import Limit
 from curecast.design.review.margins import Mix
-from curecast.design.review.proposals import SCALES, Proportioner
+from curecast.design.review.proposals import Candidates
 from curecast.notes import Note, joined
 from curecast.quality.causes import RANGE_SDS
-from curecast.register.materials import Material
 
 STRENGTHEN, CUT, KEEP, UNKNOWN = ACTIONS = ("strengthen", "cut", "keep", "not reviewed")
 MIN_CHANGE_KG, LARGE_CUT_KG = 4, 15
 MIN_RESULTS = 5
 """No mix is cut on fewer results of its own at the specified age."""
-RULE_ERROR = 0.2
+SUSPECT = "Recent results are too low for chance, or unreadable: find out why."
+HOPELESS = "More binder will not mend it: design it anew."
+YEARLY = [f"{of}_{end}" for of in ("co2_tonnes", "money") for end in ("a_year", "lower", "upper")]
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """The action on a mix, given the best change that could be made to it.
-
-    Attributes:
-        kg: That change in binder; NaN if none would do.
-        change, early: What it does to log strength at the specified age, and at the early test.
-        held_by: What stops a deeper cut, other than strength.
-        broken: The exposure limits that the present recipe breaks.
-        durable_share: How much of a cut is known to keep the mix's durability.
-        unsure: Why the rest is not.
-    """
-
-    mix: Mix
-    kg: float
-    change: float
-    early: float
-    held_by: str = ""
-    broken: Sequence[str] = ()
-    durable_share: float = 1.0
-    unsure: str = ""
-
-    @property
-    def action(self) -> str:
-        mix = self.mix
-        # A margin that is thin and poorly known is no margin.
-        weak = mix.mean < max(mix.target, mix.fractile(mix.mean) + mix.mean * mix.error)
-        if self.broken or (weak and not self.kg < MIN_CHANGE_KG):
-            return STRENGTHEN
-        spare = self.kg <= -MIN_CHANGE_KG and mix.results >= MIN_RESULTS
-        return CUT if spare and self.bearable_share and not mix.suspect else KEEP
-
-    @property
-    def bearable_share(self) -> float:
-        """How much of a cut the results can bear, as the plant's present labs read them."""
-        read = self.mix.mean * np.exp(self.mix.lab_bias)
-        return max(float(np.log(self.mix.fractile(read) / read) / min(self.change, -1e-9)), 0)
-
-    @property
-    def first_share(self) -> float:
-        """How much of the change to make tomorrow: at most half of a large cut."""
-        if self.action != CUT:
-            return 1.0
-        return min(self.bearable_share, self.durable_share, 0.5 if self.kg < -LARGE_CUT_KG else 1)
-
-    @property
-    def reason(self) -> Note:
-        weak, cut, kept = (self.action == action for action in (STRENGTHEN, CUT, KEEP))
-        low_lab = self.bearable_share == self.first_share < 1
-        reads_low = kept and self.kg < 0 and not self.bearable_share
-        plain = kept and not (self.held_by or self.mix.suspect or reads_low)
-        rich = self.mix.mean > 1.05 * self.mix.target
-        sentences = {
-            "It breaks a limit: {broken}.": self.broken,
-            "Its margin is too thin.": weak and not self.broken,
-            "More binder will not mend it: design it anew.": weak and np.isnan(self.kg),
-            "It has strength to spare.": cut,
-            "A lab reads low: settle that before the full cut.": cut and low_lab,
-            "A lab reads so low that its results leave no margin: settle that first.": reads_low,
-            "{unsure}": cut and self.unsure,
-            "It has too few results to show what can come out.": plain and rich,
-            "It is close to its target.": plain and not rich,
-            "Recent results are too low for chance, or unreadable: find out why.": self.mix.suspect,
-            "It is held by {held}.": self.held_by and not (weak or self.mix.suspect),
-        }
-        facts: Row = {"broken": self.broken, "held": self.held_by, "unsure": self.unsure}
-        return joined(Note(text, **facts) for text, true in sentences.items() if true)
-
-    def row(self, cement_kg: float, first_kg: float) -> Row:
-        """The mix's figures, with the change in its cement: in all, and tomorrow."""
-        mix, mean = self.mix, self.mix.mean
-        change, early = (0.0, 0.0) if self.action == KEEP else (self.change, self.early)
-        figures = {
-            "action": self.action,
-            "mean_mpa": mean,
-            "mean_se_mpa": mean * mix.error,
-            "sd_mpa": mix.sd(mean),
-            "target_mean_mpa": mix.target,
-            "margin_mpa": mean - mix.target,
-            "p_conforms": mix.chance(),
-            "cement_change_kg_m3": cement_kg + 0,
-            "proposed_mean_mpa": mean * np.exp(change),
-            "proposed_p_conforms": mix.chance(change),
-            "early_mpa": mean * np.exp(-mix.gain),
-            "proposed_early_mpa": mean * np.exp(early - mix.gain),
-            "doubt": min(RANGE_SDS * mix.error / abs(change), 1) if change else 0,
-            "reason": self.reason,
-            "urgent": mix.suspect or (self.action == STRENGTHEN and np.isnan(self.kg)),
-        }
-        if self.first_share < 1:
-            # So many results show the rest to be there, at 95% confidence, four times in five.
-            results = (2.5 * mix.cv / (change * (1 - self.first_share))) ** 2
-            figures["results_to_confirm"] = np.ceil(np.clip(results, MIN_RESULTS, 35))
-            figures["first_step_kg_m3"] = first_kg + 0
-        return figures
-
-
-def by_recipe(
-    mix: Mix, maker: Proportioner, made: Floats, limits: list[Limit], possible: list[list[Limit]]
+def reviewed(
+    mix: Mix, options: Candidates, limits: list[Limit], unstated: list[list[Limit]]
 ) -> Row:
-    """The row of a mix that has a recipe. Its `lines` are for the batching clerk.
+    """A mix's row of the review: the best candidate for each month ahead, and tomorrow's step.
 
-    `possible` are the limits of each exposure class that a mix with none stated may be sold for.
-    Tomorrow's recipe keeps every one that today's meets.
+    `unstated` are the limits of each exposure class that a mix with none may be sold for.
     """
-    old, cement = maker.rounded(made), list(maker.materials).index("cement")
-    new, held_by = maker.proposal(old, mix, limits)
-    broken = [limit.text for limit in limits if limit.excess(old[None])[0] > 1e-9]
-    change, _, early = (part[0] for part in maker.effect(old, new[None]))
-    kg = float((new - old) @ maker.role(*BINDER))
-    # Cement that gives way to an addition is a cut too.
-    kg = min(kg, (new - old)[cement]) if change < 0 else kg
-    verdict = Verdict(mix, kg, change, early, held_by, broken)
-    if verdict.action == CUT and (lost := maker.classes_lost(old, new, possible)):
-        text = "The full cut would not meet {lost}: give its exposure class before you make it."
-        unsure = Note(text, lost=list(lost))
-        verdict = replace(verdict, durable_share=min(lost.values()), unsure=unsure)
-    new = old if verdict.action == KEEP else new
-    first = maker.between(old, new, [verdict.first_share])[0]
-    lines = zip(maker.materials, first - old, old, first, new, strict=True)
-    saved = np.where(new != old, (old - new) * maker.figures("co2_kg_kg", "price_per_tonne"), 0)
-    return {
-        **verdict.row((new - old)[cement], (first - old)[cement]),
-        **dict(zip(maker.materials, new, strict=True)),
-        "binder_change_kg_m3": (new - old) @ maker.role(*BINDER),
-        "volume_m3": new @ maker.litres / 1000 + mix.air_pct / 100,
-        "saving_kgco2e_m3": saved[0].sum(),
-        "saving_cost": saved[1].sum() / 1000 + 0 * maker.materials["cement"].price_per_tonne,
-        "basis": "model",
-        "lines": [line for line in lines if line[2] > 0],
+    now, strong = options.present, mix.suffices(options.change, options.error)
+    read = mix.mean * np.exp(mix.lab_bias + options.change)
+    bearable = read >= mix.fractile(read)
+    exposure = {limit.text: options.keep(limit) for limit in limits if options.known}
+    of_a_cut = {
+        SUSPECT: not mix.suspect,
+        "It has too few results to show what can come out.": mix.results >= MIN_RESULTS,
+        "A lab reads so low that its results leave no margin: settle that first.": bearable[now],
+        "It is held by its early strength.": options.early >= np.log(mix.keep_early),
+        "It is held by the leanest mix tested.": options.tested,
     }
+    needs = {reason: met | (options.kg >= 0) for reason, met in of_a_cut.items()}
+    needs |= {Note("It is held by {limit}.", limit=text): met for text, met in exposure.items()}
+    allowed = strong & np.all(list(needs.values()), axis=0)
+    worthwhile = np.abs(options.kg) >= MIN_CHANGE_KG
+    worthwhile[now] = True
+    first = pick = (monthly := options.best(allowed & worthwhile))[0]
+    leaner = np.flatnonzero((strong[0] & worthwhile)[: allowed[0].argmax()])[-1:]
+    held = [reason for reason, met in needs.items() if not met[leaner].all()][:1]
+    if not allowed[0, now]:
+        broken = [text for text, met in exposure.items() if not met[now]]
+        why = Note("It breaks a limit: {all}.", all=broken) if broken else "Its margin is too thin."
+        action, said = STRENGTHEN, [why, HOPELESS * int(pick < 0), SUSPECT * mix.suspect]
+    elif pick == now:
+        action, said = KEEP, [SUSPECT] if mix.suspect else held or ["It is close to its target."]
+    else:
+        steps = _durable(options, pick, limits, unstated)
+        steps["A lab reads low: settle that before the full cut."] = bearable
+        half = options.kg >= options.kg[pick] / (2 if options.kg[pick] < -LARGE_CUT_KG else 1)
+        first = options.best(np.all([allowed[0], half, *steps.values()], axis=0))[()]
+        unsure = [reason for reason, met in steps.items() if not met[pick]]
+        action, said = CUT, ["It has strength to spare.", *unsure, *held]
+    row = {"action": action, "reason": joined(said), "urgent": mix.suspect or pick < 0}
+    return row | _figures(mix, options, first, monthly)
 
 
-def by_rule(mix: Mix, cement: Material, per_mpa: float, limits: list[Limit]) -> Row:
-    """The same for a mix that is known by its code alone."""
-    changes = np.log(SCALES)
-    enough = mix.suffices(changes, RULE_ERROR * changes) & (mix.keep_early <= SCALES)
-    change = changes[enough.argmax()] if enough.any() else np.nan
-    kg = np.ceil(per_mpa * mix.mean * np.expm1(change))
-    verdict = Verdict(mix, kg, change, change)
-    if limits:
-        unsure = "Add its cement and water before any cut, to check its exposure limits."
-        verdict = replace(verdict, durable_share=0, unsure=unsure)
-    kg *= verdict.action != KEEP
-    first = np.ceil(kg * verdict.first_share)
-    return verdict.row(kg, first) | {
-        "saving_kgco2e_m3": 0 - kg * cement.co2_kg_kg,
-        "saving_cost": 0 - kg * cement.price_per_tonne / 1000,
-        "basis": "rule of thumb",
-        "lines": [("cement", first + 0, np.nan, np.nan, np.nan)],
+def _durable(
+    options: Candidates, pick: int, limits: list[Limit], unstated: list[list[Limit]]
+) -> dict[str, Flags]:
+    """Which candidates keep each exposure class that today's recipe may be sold for, and why."""
+    if not options.known:
+        text = "Add its cement and water before any cut, to check its exposure limits."
+        return {text: options.kg >= 0} if limits else {}
+    kept = {its[0].origin: met for its in unstated if (met := options.keep(*its))[options.present]}
+    text = "The full cut would not meet {lost}: give its exposure class before you make it."
+    lost = [name for name, met in kept.items() if not met[pick]]
+    return {Note(text, lost=lost): np.all(list(kept.values()), axis=0)} if lost else {}
+
+
+def _figures(mix: Mix, options: Candidates, first: int, monthly: Ints) -> Row:
+    """`lines` are for the batching clerk. `YEARLY` are the months' mean, for a cubic metre."""
+    # Tomorrow's step, the proposal, the recipe for the weakest season, and each month's.
+    picks = np.array(
+        [first, monthly[0], monthly[mix.season.argmin()] if len(monthly) > 1 else -1, *monthly]
+    )
+    possible, old = np.where(picks < 0, np.nan, 1), options.old
+    moves, change = options.moves[picks] * possible[:, None], options.change[picks] * possible
+    cement = moves[:, list(options.materials).index("cement")]
+    per_kg = [(its.co2_kg_kg, its.price_per_tonne / 1000) for its in options.materials.values()]
+    saved = np.where(moves[..., None] == 0, 0, -moves[..., None] * per_kg).sum(axis=1)
+    saved[:, 1] += 0 * options.materials["cement"].price_per_tonne
+    yearly = saved[3:].mean(axis=0) / (1000, 1)
+    doubt = np.abs(yearly) * min(RANGE_SDS * mix.error / (np.abs(change[3:]).mean() + 1e-9), 1)
+    lines = zip(options.materials, moves[0], old, *(old + moves[:3]), strict=True)
+    # So many results show the rest to be there, at 95% confidence, four times in five.
+    to_confirm = np.ceil((2.5 * mix.cv / (change[1] - change[0] + 1e-9)) ** 2)
+    return {
+        "mean_mpa": mix.mean,
+        "mean_se_mpa": mix.mean * mix.error,
+        "sd_mpa": mix.sd(mix.mean),
+        "target_mean_mpa": mix.target,
+        "margin_mpa": mix.mean - mix.target,
+        "p_conforms": mix.chance(0),
+        "cement_change_kg_m3": cement[1],
+        "first_step_kg_m3": cement[0] if first != picks[1] else np.nan,
+        "results_to_confirm": to_confirm.clip(MIN_RESULTS, 35) if first != picks[1] else np.nan,
+        "all_year_change_kg_m3": cement[2],
+        "proposed_mean_mpa": mix.mean * np.exp(change[1]),
+        "proposed_p_conforms": mix.chance(change[1]),
+        "early_mpa": mix.mean * np.exp(-mix.gain),
+        "proposed_early_mpa": mix.mean * np.exp(options.early[picks[1]] * possible[1] - mix.gain),
+        "saving_kgco2e_m3": saved[1, 0],
+        "saving_cost": saved[1, 1],
+        "basis": "model" if options.known else "rule of thumb",
+        **dict(zip(options.materials, old + moves[1], strict=True)),
+        **dict(zip(YEARLY, (yearly[:, None] + np.outer(doubt, (0, -1, 1))).flat, strict=True)),
+        "lines": [line for line in lines if line[2] != 0 and (abs(cement[1]) > 0 or cement[2] > 0)],
     }

@@ -1,7 +1,5 @@
 """What a review may change, and what it must keep."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from curecast.design.requirements import Additions, Text

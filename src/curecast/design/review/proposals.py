@@ -1,120 +1,146 @@
-"""The leanest recipe that keeps a mix's margin, exposure limits, slump and volume."""
+"""The recipes that a mix could become, each with its slump and volume kept."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from curecast.arrays import Flags, Floats
+from curecast.arrays import Flags, Floats, Ints
 from curecast.design.limits import AGGREGATE, BINDER, Limit, in_roles
-from curecast.design.review.margins import Mix
+from curecast.design.materials import with_cement
+from curecast.design.review.options import ReviewOptions
 from curecast.design.workability import equivalent_water
-from curecast.quality.dosage import RecipeLaw
-from curecast.register.materials import Material, Role, relative_density
+from curecast.quality.dosage import RecipeLaw, recipes_of
+from curecast.quality.regression import PlantRegression
+from curecast.register.materials import Material, relative_density
+from curecast.register.register import Register
 
-SCALES = np.arange(0.7, 1.6, 0.0025)
-SHARE_STEPS = np.arange(-0.15, 0.16, 0.05)
-PARTS = np.linspace(0, 1, 101)
-LEANER_THAN_TESTED = 0.9
+MAX_CUT, MAX_RISE = 0.3, 0.6
+SHARE_STEPS = np.array([-0.15, -0.1, -0.05, 0.05, 0.1, 0.15])
+LEANER_THAN_TESTED, RULE_ERROR = 0.9, 0.2
 
 
 @dataclass(frozen=True)
-class Proportioner:
-    """Makes new recipes from old. Amounts are in the order of `materials`.
+class Candidates:
+    """Recipes from leanest to richest, first in the mix's present shares of binder.
 
     Attributes:
-        law, gain: Strength at the specified age, and its gain since the early test, by recipe.
-        tested: The recipe of each mix that has results.
-        free_binder: Whether the shares of its additions may change.
+        old: The present recipe; NaN if it is unknown.
+        moves: (candidates, materials) What each adds to it.
+        change, error: What each does to log strength at the specified age, and the standard error.
+        early: The same at the early test.
+        cost: What is to be least: binder, or carbon.
+        tested: Whether its w/b is near enough to those tested.
     """
 
     materials: Mapping[str, Material]
-    law: RecipeLaw
-    gain: RecipeLaw
-    tested: Floats
-    free_binder: bool
+    old: Floats
+    moves: Floats
+    change: Floats
+    error: Floats
+    early: Floats
+    cost: Floats
+    tested: Flags | bool = True
 
-    def role(self, *roles: Role) -> Floats:
-        return in_roles(self.law.roles, *roles)
-
-    def figures(self, *names: str) -> Floats:
-        """These figures of every material: (names, materials)."""
-        return np.array([[getattr(its, name) for its in self.materials.values()] for name in names])
+    @property
+    def known(self) -> bool:
+        return not np.isnan(self.old[0])
 
     @cached_property
-    def litres(self) -> Floats:
-        usual = [relative_density(name, its.role) for name, its in self.materials.items()]
-        own = self.figures("relative_density")[0]
-        return 1 / np.where(np.isnan(own), usual, own)
+    def present(self) -> int:
+        return int(self.moves.any(axis=1).argmin())
 
-    def rounded(self, amounts: Floats) -> Floats:
-        """As a plant weighs: whole kilograms, but hundredths of the small amounts."""
-        return np.where(self.role(*BINDER, *AGGREGATE, "water"), amounts.round(), amounts.round(2))
+    @cached_property
+    def kg(self) -> Floats:
+        """The change in binder. Cement that gives way to an addition is a cut too."""
+        binder = self.moves @ [its.role in BINDER for its in self.materials.values()]
+        cement = self.moves[:, list(self.materials).index("cement")]
+        return np.where(cement < 0, np.minimum(binder, cement), binder)
 
-    def rebuilt(self, old: Floats, binders: Floats) -> Floats:
-        """The recipe with other binders. Water keeps the slump, and sand the volume."""
-        new = self.rounded(np.where(self.role(*BINDER), binders, old))
-        wetter = (new - old) @ equivalent_water(self.law.roles)
-        new = self.rounded(new - np.outer(wetter, self.role("water") * (old > 0)))
-        sand = old * (self.role("fine") if old @ self.role("fine") else self.role(*AGGREGATE))
-        excess = (new - old) @ self.litres / (sand @ self.litres + 1e-9)
-        return self.rounded(new - np.outer(excess, sand))
+    def keep(self, *limits: Limit) -> Flags:
+        return np.all([limit.excess(self.old + self.moves) <= 1e-9 for limit in limits], axis=0)
 
-    def between(self, old: Floats, new: Floats, shares: Floats | Sequence[float]) -> Floats:
-        """The recipes that make these shares of a change."""
-        return self.rebuilt(old, old + np.outer(shares, new - old))
+    def best(self, allowed: Flags) -> Ints:
+        """In each row, the cheapest that is as strong early as its first; −1 if it has none."""
+        as_early = allowed & (self.early >= self.early[allowed.argmax(axis=-1), None])
+        cheapest = np.where(as_early, self.cost, np.inf).argmin(axis=-1)
+        return np.where(allowed.any(axis=-1), cheapest, -1)
 
-    def classes_lost(
-        self, old: Floats, new: Floats, classes: list[list[Limit]]
-    ) -> dict[str, float]:
-        """The exposure classes that a change would leave, and how much of it each allows."""
-        recipes, lost = self.between(old, new, PARTS), {}
-        for limits in classes:
-            met = np.all([limit.excess(recipes) <= 1e-9 for limit in limits], axis=0)
-            if met[0] and not met.all():
-                lost[limits[0].origin] = PARTS[met.argmin() - 1]
-        return lost
 
-    def effect(self, old: Floats, new: Floats) -> tuple[Floats, Floats, Floats]:
-        """The change in log strength, its standard error, and the change in log early strength."""
-        pair = [dict(zip(self.materials, recipes.T, strict=True)) for recipes in (old[None], new)]
-        change, error = self.law.change(*pair)
-        return change, error, change - self.gain.change(*pair)[0]
+class Proportioner:
+    """Makes new recipes from old, by what a producer's mixes show of strength and its gain."""
 
-    def proposal(self, old: Floats, mix: Mix, limits: list[Limit]) -> tuple[Floats, str]:
-        """The recipe of least binder, and what else than strength limits it; NaN if none will do.
+    def __init__(
+        self,
+        register: Register,
+        fits: list[PlantRegression],
+        known: Mapping[str, Material],
+        asked: ReviewOptions,
+    ) -> None:
+        self.roles, self.known, self.asked = register.materials, known, asked
+        self.binder, self.water = in_roles(self.roles, *BINDER), in_roles(self.roles, "water")
+        tested = (
+            pd.concat(recipes_of(register, fit.series[fit.series.weight > 0]) for fit in fits)
+            .dropna()
+            .to_numpy()
+        )
+        self.laws = [RecipeLaw.of(register, fits, gain) for gain in (False, True) if tested.size]
+        # The most of each material for a kilogram of binder.
+        self.highest = (tested.T / (tested @ self.binder)).max(axis=1, initial=0)
 
-        With a free binder: the one of least carbon that is as strong at the early test as that.
+    def candidates(self, made: Floats, cement_type: str, mean: float) -> Candidates:
+        """One for each kilogram of binder; of cement, by rule, for a mix that has only a code."""
+        known = with_cement(self.known, cement_type)
+        if not self.laws or np.isnan(made).any():
+            whole = mean * self.asked.rules.drift["cement_per_mpa"]
+            change = np.log1p((kg := np.arange(-int(MAX_CUT * whole), MAX_RISE * whole)) / whole)
+            effects = change, RULE_ERROR * change, change
+            return Candidates(
+                {"cement": known["cement"]}, np.full(1, np.nan), kg[:, None], *effects, kg
+            )
+        materials, (law, gain) = {name: known[name] for name in self.roles}, self.laws
+        old = np.where(
+            in_roles(self.roles, *BINDER, *AGGREGATE, "water"), made.round(), made.round(2)
+        )
+        new = old + (moves := self._moves(old, materials))
+        terms = law.terms(dict(zip(self.roles, np.vstack([old, new]).T, strict=True)))
+        change = (moved := terms[1:] - terms[0]) @ law.coefficients
+        error = np.sqrt(((moved @ law.covariance) * moved).sum(axis=1))
+        carbon = np.nan_to_num([its.co2_kg_kg for its in materials.values()])
+        early, cost = (
+            change - moved @ gain.coefficients,
+            moves @ (carbon if self.asked.free_binder else self.binder),
+        )
+        tested = (
+            LEANER_THAN_TESTED * new @ self.water <= (self.highest @ self.water) * new @ self.binder
+        )
+        return Candidates(materials, old, moves, change, error, early, cost, tested)
+
+    def _moves(self, old: Floats, materials: Mapping[str, Material]) -> Floats:
+        """Whole kilograms of binder, with the water that keeps the slump and the sand the volume.
+
+        With a free binder, each addition also takes cement's place, up to the most that is tested.
         """
-        binder, water = self.role(*BINDER), self.role("water")
-        new = self.rebuilt(old, np.concatenate([np.outer(SCALES, b) for b in self._blends(old)]))
-        change, error, early = self.effect(old, new)
-        wettest = (self.tested @ water / (self.tested @ binder)).max() / LEANER_THAN_TESTED
-        needs: dict[str, Flags] = {
-            "": mix.suffices(change, error) & (new >= 0).all(axis=1),
-            **{limit.text: limit.excess(new) <= 1e-9 for limit in limits},
-            "its early strength": early >= np.log(mix.keep_early),
-            "the leanest mix tested": new @ water <= wettest * (new @ binder),
-        }
-        meets = np.logical_and.reduce(list(needs.values()))
-        if not meets[: len(SCALES)].any():
-            return old * np.nan, ""
-        least = int(meets.argmax())
-        held_by = next((name for name, met in needs.items() if not met[max(least - 1, 0)]), "")
-        carbon = new @ np.nan_to_num(self.figures("co2_kg_kg")[0])
-        greenest = np.where(meets & (early >= early[least]), carbon, np.inf).argmin()
-        return new[greenest if self.free_binder else least], held_by
-
-    def _blends(self, old: Floats) -> list[Floats]:
-        """The recipe, then with each of its additions for cement, up to the most that is tested."""
-        blends, binder, each = [old], self.role(*BINDER), np.eye(len(old))
-        most = (self.tested.T / (self.tested @ binder)).max(axis=1) + 0.01
-        for addition in np.flatnonzero(self.role("addition") * old * self.free_binder):
-            swap = (old @ binder) * (each[addition] - each[list(self.materials).index("cement")])
-            shares = old[addition] / (old @ binder) + SHARE_STEPS
-            steps = SHARE_STEPS[(shares > 0.05) & (shares <= most[addition])]
-            blends += [old + step * swap for step in steps]
-        return blends
+        binder, each = float(old @ self.binder), np.eye(len(old))
+        blends = [shares := old * self.binder / binder]
+        for at in np.flatnonzero(in_roles(self.roles, "addition") * old * self.asked.free_binder):
+            tried = shares[at] + SHARE_STEPS
+            steps = SHARE_STEPS[(tried > 0.05) & (tried <= self.highest[at] + 0.01)]
+            blends += list(
+                shares + np.outer(steps, each[at] - each[list(materials).index("cement")])
+            )
+        totals = binder + np.arange(-int(MAX_CUT * binder), MAX_RISE * binder)
+        moves = np.vstack([np.outer(totals, blend).round() for blend in blends]) - old * self.binder
+        moves -= np.outer(moves @ equivalent_water(self.roles), self.water * (old > 0)).round()
+        density = np.array([its.relative_density for its in materials.values()])
+        density = np.where(
+            np.isnan(density), [relative_density(*m) for m in self.roles.items()], density
+        )
+        sand = old * in_roles(self.roles, "fine")
+        sand = sand if sand.any() else old * in_roles(self.roles, *AGGREGATE)
+        moves -= np.outer(
+            (moves / density).sum(axis=1), sand / ((sand / density).sum() + 1e-9)
+        ).round()
+        return moves[(old + moves >= 0).all(axis=1)]

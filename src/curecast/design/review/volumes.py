@@ -1,15 +1,12 @@
 """How much of each mix each plant makes in a year."""
 
-from __future__ import annotations
-
 import os
 import re
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Floats
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.quality.series import believed_days
@@ -19,53 +16,60 @@ from curecast.register.register import Register
 from curecast.units import CUBIC_YARD_M3
 
 ProductionLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
-YEAR_DAYS, SHORTEST_DAYS = 365, 28
+YEAR_DAYS, MIN_DAYS = 365, 28
 _HEADERS = {
     "volume": r"volume|m3|yd3|yards|quantity|delivered|production",
     "mix": r"mix|recipe|product",
-    "source": r"plant|source|works",
+    "plant": r"plant|source|works",
 }
-_GIVE = Option("production", "production.xlsx")
 
 
 def yearly_volumes(
     register: Register, mixes: pd.DataFrame, production: ProductionLike
-) -> tuple[Floats, list[str]]:
-    """The m³ a year of each `source` and `mix_code` in `mixes`, NaN where unknown, and notes."""
-    wanted = pd.MultiIndex.from_arrays([_key(mixes["source"]), _key(mixes["mix_code"])])
-    if production is not None:
-        return _from_table(_read(production), wanted, mixes["results"].to_numpy() + 1)
-    days, loads = believed_days(register), register.numbers("delivered_m3")
-    known = (loads > 0) & ~np.isnan(days) & ~register.trials()
-    if not known.any() or (span := np.ptp(days[known]) + 1) < SHORTEST_DAYS:
-        text = "For savings a year, give each mix's yearly volume in {table}."
-        return np.full(len(mixes), np.nan), [Note(text, table=_GIVE)]
-    known &= days > days[known].max() - YEAR_DAYS
-    keys = [_key(register.labels(name)[known]) for name in ("source", "mix_code")]
-    made = pd.Series(loads[known]).groupby(keys).sum() * YEAR_DAYS / min(span, YEAR_DAYS)
-    text = "Yearly figures count only the loads in the register. For all production, give {table}."
-    return made.reindex(wanted).to_numpy(), [Note(text, table=_GIVE)]
+) -> tuple[pd.Series, list[Note]]:
+    """The m³ a year of each `source` and `mix_code` in `mixes`, NaN where unknown, and notes.
 
-
-def _from_table(
-    table: pd.DataFrame, wanted: pd.MultiIndex, tests: Floats
-) -> tuple[Floats, list[str]]:
-    """A row that names no plant is shared among the plants that make the mix, by their results."""
-    sources, codes = (wanted.get_level_values(level) for level in (0, 1))
-    shared = (table["source"] == "") | (sources == "").all()
-    share = tests / pd.Series(tests).groupby(codes).transform("sum").to_numpy()
-    own = table[~shared].groupby(["source", "mix"])["volume"].sum().reindex(wanted).to_numpy()
-    common = table[shared].groupby("mix")["volume"].sum().reindex(codes).to_numpy() * share
-    volumes = np.where(np.isnan(own), common, own + np.nan_to_num(common))
-    named = table.set_index(["source", "mix"]).index.isin(wanted)
-    found = np.where(shared, table["mix"].isin(codes), named)
-    unknown, missing, notes = table["place"][~found].tolist(), int(np.isnan(volumes).sum()), []
+    A volume that names no plant is shared among the plants that make the mix, by their results.
+    """
+    made = (_loads(register) if production is None else _read(production)).reset_index(names="line")
+    wanted = mixes[["source", "mix_code"]].map(_key).assign(tests=mixes["results"] + 1)
+    pairs = (
+        made.map(_key)
+        .merge(wanted.reset_index(), on="mix_code")
+        .query("plant == source or plant == '' or source == ''")
+    )
+    shared = pairs["volume"] * pairs["tests"] / pairs.groupby("line")["tests"].transform("sum")
+    volumes = shared.groupby(pairs["index"]).sum().reindex(mixes.index).astype(float)
+    if production is None:
+        text = (
+            "Yearly figures count only the loads in the register. For all production, give {table}."
+        )
+        text = (
+            text if len(made) else "For savings a year, give each mix's yearly volume in {table}."
+        )
+        return volumes, [Note(text, table=Option("production", "production.xlsx"))]
+    unknown, notes = made["mix_code"][~made["line"].isin(pairs["line"])].tolist(), []
     if unknown:
         text = "{count} rows of the production table match no mix in use, such as {first}."
         notes.append(Note(text, count=len(unknown), first=unknown[0]))
-    if missing:
+    if missing := volumes.isna().sum():
         notes.append(Note("{n} mixes have no volume, and are not in the totals.", n=missing))
-    return volumes, [*notes]
+    return volumes, notes
+
+
+def _loads(register: Register) -> pd.DataFrame:
+    """The register's last year of loads, scaled to a whole one; none if they span too few days."""
+    days, loads = believed_days(register), register.numbers("delivered_m3")
+    known = (loads > 0) & ~np.isnan(days) & ~register.trials()
+    last = days[known].max(initial=0)
+    span = np.clip(last + 1 - days[known].min(initial=last), 1, YEAR_DAYS)
+    made = pd.DataFrame(
+        {"plant": register.labels("source"), "mix_code": register.labels("mix_code")}
+    )
+    made = made.assign(volume=loads * YEAR_DAYS / span)[
+        known & (days > last - YEAR_DAYS) & (span >= MIN_DAYS)
+    ]
+    return made.groupby(["plant", "mix_code"], as_index=False).sum()
 
 
 def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
@@ -85,11 +89,13 @@ def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
         cell = columns["volume"].shown(row)
         raise InputError(Note("'{cell}' is not a volume.", cell=cell, place=table.where(row)))
     yards = re.search(r"yd|yard|\bcy\b", columns["volume"].header.lower())
-    plants = _key(columns["source"].text()) if "source" in columns else ""
-    found = {"mix": _key(columns["mix"].text()), "source": plants, "place": columns["mix"].text()}
+    found = {
+        "plant": columns["plant"].text() if "plant" in columns else "",
+        "mix_code": columns["mix"].text(),
+    }
     return pd.DataFrame(found).assign(volume=volume * (CUBIC_YARD_M3 if yards else 1)).dropna()
 
 
-def _key(names: np.ndarray | pd.Series) -> np.ndarray:
+def _key(cell: Any) -> Any:
     """Names match whatever their case and spacing."""
-    return np.array(["".join(name.split()).casefold() for name in names], dtype=object)
+    return "".join(cell.split()).casefold() if isinstance(cell, str) else cell
