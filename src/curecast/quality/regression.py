@@ -5,7 +5,7 @@ steps, and a random walk for what wanders between them.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 
 class PlantRegression:
-    """One plant's fit. Between its steps, its level wanders by `walk_sd` in a month.
+    """One plant's fit. Between its steps, it wanders by the likeliest of `walk_sds` a month.
 
     Attributes:
         inputs: The columns of `x`: the series', then the plant's steps and the stages of its walk.
@@ -44,27 +44,28 @@ class PlantRegression:
         system: The normal equations, with their right-hand side as last column.
     """
 
-    def __init__(self, series: Series, steps: Sequence[Step], walk_sd: float) -> None:
+    def __init__(self, series: Series, steps: Sequence[Step], walk_sds: Sequence[float]) -> None:
         day, weight = series.day, series.weight
         width = max(MONTH_DAYS, float(np.ptp(day)) / MAX_KNOTS)
         knots = np.arange(day[-1] - width, day[0] - width - 1, -width)
-        own = [
+        own = (
             Input(UNEXPLAINED if s.lab is None else LAB, s.mix or s.lab or "", 0, STEP_SD)
             for s in steps
-        ]
-        own += [Input(UNEXPLAINED, "", 0, walk_sd * np.sqrt(width / MONTH_DAYS))] * len(knots)
-        stepped = [step.scope(series) & (day >= step.began) for step in steps]
-        self.series, self.inputs = series, (*series.inputs, *own)
+        )
+        fixed, stepped = (*series.inputs, *own), (s.scope(series) & (day >= s.began) for s in steps)
+        walks = [Input(UNEXPLAINED, "", 0, sd * np.sqrt(width / MONTH_DAYS)) for sd in walk_sds]
+        choices = [(*fixed, *[walk] * len(knots)) for walk in walks]
         self.x = np.column_stack([series.x, *stepped, ((day[:, None] - knots) / width).clip(0, 1)])
-        self.centred = self.x - series.cell_means(self.x)
-        value, prior = series.value - series.cell_means(series.value), _prior(self.inputs)
+        self.series, self.centred = series, self.x - series.cell_means(self.x)
+        value = series.value - series.cell_means(series.value)
         products = (self.centred.T * weight) @ np.column_stack([self.centred, value])
         # Batches' scatter is what a fit with a much weaker prior leaves.
-        rough = np.linalg.solve(products[:, :-1] + 0.02**2 * prior[:, :-1], products)
+        rough = np.linalg.solve(products[:, :-1] + 0.02**2 * _prior(choices[-1])[:, :-1], products)
         squares = weight @ (value - self.centred @ rough[:, -1]) ** 2 + 2 * USUAL_SCATTER**2
         free = np.count_nonzero(weight) - len(set(series.cell[weight > 0])) - np.trace(rough)
         self.scatter = max(float(squares / (max(free, 0) + 2)) ** 0.5, MIN_SCATTER)
-        self.system = products / self.scatter**2 + prior
+        self.inputs = min(choices, key=partial(_deviance, products / self.scatter**2))
+        self.system = products / self.scatter**2 + _prior(self.inputs)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -128,6 +129,12 @@ def pooled(fits: list[PlantRegression]) -> list[PlantRegression]:
     for fit, others in zip(fits, sum(evidence) - np.array(evidence), strict=True):
         fit.system[:shared, common] += others
     return fits
+
+
+def _deviance(products: Floats, inputs: Sequence[Input]) -> float:
+    matrix, right = (system := products + _prior(inputs))[:, :-1], system[:, -1]
+    explained = right @ np.linalg.solve(matrix, right)
+    return np.linalg.slogdet(matrix * [c.sd**2 for c in inputs]).logabsdet - explained
 
 
 def _prior(inputs: Sequence[Input]) -> Floats:

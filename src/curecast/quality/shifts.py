@@ -24,7 +24,7 @@ FRESH_DAYS = 21
 """For this long after an alarm, the later tests that would confirm it are still to come."""
 BUSY_RESULTS, MAX_WATCHED, MAX_LOCAL_STEPS = 15, 20, 5
 HANDOVER_SHARE, NEAR_DAYS, OUTLIER_SDS = 0.25, 120, 2.5
-LOOSE_WALK_SD, WALK_SD = 0.024, 0.006
+WALK_SDS = (0.003, 0.006, 0.012, 0.024)
 
 
 class History:
@@ -64,7 +64,7 @@ class History:
         self.steps = _plant_steps(self.daily, self.alarms, self.min_size) + local
         self.handovers, self.fit = (
             handovers,
-            PlantRegression(plant, self.steps + handovers, WALK_SD),
+            PlantRegression(plant, self.steps + handovers, WALK_SDS),
         )
 
 
@@ -73,7 +73,7 @@ def histories(register: Register, specification: Specification) -> list[History]
     if not (plants := plant_series(register, specification)):
         return []
     parts = [(plant, _handovers(plant)) for plant in plants]
-    fits = [PlantRegression(_without_slips(plant), days, LOOSE_WALK_SD) for plant, days in parts]
+    fits = [PlantRegression(_without_slips(plant), days, WALK_SDS[-1:]) for plant, days in parts]
     loose = zip(parts, pooled(fits), strict=True)
     found = [History(plant, fit, days, specification.rules) for (plant, days), fit in loose]
     pooled([history.fit for history in found])

@@ -33,11 +33,8 @@ def yearly_volumes(
     """
     made = (_loads(register) if production is None else _read(production)).reset_index(names="line")
     wanted = mixes[["source", "mix_code"]].map(_key).assign(tests=mixes["results"] + 1)
-    pairs = (
-        made.map(_key)
-        .merge(wanted.reset_index(), on="mix_code")
-        .query("plant == source or plant == '' or source == ''")
-    )
+    pairs = made.map(_key).merge(wanted.reset_index(), on="mix_code")
+    pairs = pairs.query("plant == source or plant == ''") if wanted["source"].any() else pairs
     shared = pairs["volume"] * pairs["tests"] / pairs.groupby("line")["tests"].transform("sum")
     volumes = shared.groupby(pairs["index"]).sum().reindex(mixes.index).astype(float)
     if production is None:
