@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curecast.model.default.fitting import Quadratic, Trainer
+from curecast.gp.tuning import Objective
+from curecast.model.default.fitting import Trainer
 from curecast.model.default.prior import Prior, belief, generic
 from curecast.register.columns import MATERIALS
 
@@ -17,6 +18,15 @@ MIN_LABS = 0.01
 DAMPING = 2.0
 # Too few labs vary any one material to learn a length scale for each.
 LENGTHS = ("amount:", "ratio:")
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A likelihood of some named parameters θ: exp(θᵀ·pull − θᵀ·precision·θ / 2)."""
+
+    names: tuple[str, ...]
+    precision: np.ndarray
+    pull: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,19 +43,31 @@ class LabFit:
     @classmethod
     def of(cls, register, prior):
         trainer = Trainer(register, prior)
-        tuning, law = trainer.tune()
-        gradient, curvature = tuning.likelihood()
+        found = trainer.tune()
+        names, logs = tuple(found), np.log(list(found.values()))
+        blocks = [Objective(*trainer.data(rows)) for rows in trainer.blocks]
+        factors = [block.evaluate(logs) for block in blocks]
+        derivatives = map(Objective.derivatives, blocks, factors)
+        gradient, curvature = map(sum, zip(*derivatives, strict=True))
+        law = _of_coefficients(trainer)
         # A size that tends to zero has a slope but next to no curvature: its pull must be bounded.
         curvature += np.diag(DAMPING * np.abs(gradient))
         at = np.arange(len(gradient))
         if not register.materials:
             # Such a register is asked only what the lack of a recipe costs.
-            at = np.flatnonzero([name.startswith("no_recipe") for name in tuning.names])
+            at = np.flatnonzero([name.startswith("no_recipe") for name in names])
             law = Quadratic((), np.zeros((0, 0)), np.zeros(0))
-        block, names = curvature[np.ix_(at, at)], tuple(tuning.names[place] for place in at)
-        logs = Quadratic(names, block, block @ tuning.logs[at] - gradient[at])
+        block, names = curvature[np.ix_(at, at)], tuple(names[place] for place in at)
+        logs = Quadratic(names, block, block @ logs[at] - gradient[at])
         own = {*register.materials, *register.factors} - MATERIALS.keys()
         return cls(trainer.structure.encoder.family, _renamed(law, own), _renamed(logs, own))
+
+
+def _of_coefficients(trainer):
+    """The trainer's likelihood, on the coefficients' own scales."""
+    law = trainer.structure.law
+    precision = trainer.precision / np.outer(law.prior_sd, law.prior_sd)
+    return Quadratic(law.names, precision, trainer.pull / law.prior_sd + precision @ law.prior_mean)
 
 
 def pooled(small, large=()):

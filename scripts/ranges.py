@@ -5,9 +5,10 @@ import pandas as pd
 from scipy.optimize import brentq, minimize
 from scipy.stats import norm, t
 
-from curecast.model.curve import Curve, rooted
-from curecast.model.default.model import DefaultModel, widened
+from curecast.model.default.curve import Curve, rooted
+from curecast.model.default.model import DefaultModel
 from curecast.model.default.prior import Prior
+from curecast.model.default.updating import widening
 from curecast.register.recipes import mixes
 
 EARLY_DAYS, MIN_MIXES, LEVEL = 7, 5, 0.9
@@ -59,8 +60,8 @@ def forecasts(model, shown, truth):
 
 def scores(table, ranges):
     """Each forecast's interval score, and whether its range held."""
-    *evidence, mean, variance, measured = table.iloc[:, :8].to_numpy(float).T
-    predictive = rooted(mean, variance * widened(ranges, *evidence))
+    finished, *evidence, mean, variance, measured = table.iloc[:, :8].to_numpy(float).T
+    predictive = rooted(mean, variance * widening(ranges, finished, evidence))
     lower, upper = predictive.quantile((1 - LEVEL) / 2), predictive.quantile((1 + LEVEL) / 2)
     miss = np.maximum(lower - measured, 0) + np.maximum(measured - upper, 0)
     return upper - lower + 2 / (1 - LEVEL) * miss, miss == 0

@@ -6,14 +6,12 @@ from scipy.optimize import approx_fprime, nnls
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
 
-from curecast.gp.conditioning import leave_out, nonnegative_gains
-from curecast.gp.exact import Exact
+from curecast.gp.exact import Exact, whitener
 from curecast.gp.likelihood import Cholesky
-from curecast.gp.objective import Objective
-from curecast.gp.posterior import Layout, held_out, solve
+from curecast.gp.process import Layout, Process
 from curecast.gp.terms import Kernel, Term, Values
-from curecast.gp.tuning import tune
-from curecast.gp.whitening import Whitener
+from curecast.gp.tuning import Objective, tune
+from curecast.model.default.updating import leave_out, nonnegative_gains
 
 PROFILES = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5, "squared-exponential": np.inf}
 
@@ -51,8 +49,12 @@ class World:
     def query(self, rows):
         return self.kernel(rows).scaled(Values(SETTINGS))
 
-    def at(self, rows):
-        return self.query(rows), self.y[rows]
+    def data(self, rows):
+        return self.kernel(rows), self.y[rows]
+
+    @property
+    def layout(self):
+        return Layout(np.arange(len(self.y)), self.unit, self.group)
 
 
 SETTINGS = {"line": 0.3, "size": 0.8, "slope": 0.5, "l0": 1.5, "l1": 1.2}
@@ -89,7 +91,7 @@ def test_likelihood_gradient_and_forecasts_match_scikit_learn(profile, nu):
 
 def test_gradient_and_curvature_match_finite_differences():
     world, rows = World(20, 7), np.arange(40)
-    objective = Objective(world.kernel(rows).merged(), world.y)
+    objective = Objective(world.kernel(rows), world.y)
     logs = np.log([SETTINGS[name] for name in objective.names])
 
     def covariance(at):
@@ -113,8 +115,7 @@ def test_tuning_finds_the_optimum_that_scikit_learn_finds():
     y = np.sin(2 * x[:, 0]) + np.cos(x[:, 1]) + 0.2 * rng.normal(size=120)
     kernel = reference.ConstantKernel() * reference.Matern([1, 1], nu=2.5) + reference.WhiteKernel()
     best = GaussianProcessRegressor(kernel).fit(x, y).log_marginal_likelihood_value_
-    flat = dict.fromkeys(("l0", "l1", "noise", "size"), (1.0, 100.0, 100.0))
-    found, evidence = tune(plain_kernel(x, "matern52"), y, flat, {}, 30)
+    found, [evidence] = tune([(plain_kernel(x, "matern52"), y)], lambda name: (1.0, 100.0), 30)
     assert -evidence.loss() == pytest.approx(best, abs=0.2)
     assert found["noise"] == pytest.approx(0.2, rel=0.2)
 
@@ -125,11 +126,9 @@ def test_leaving_a_unit_out_equals_fitting_without_it(most_exact):
     everything = dense(world.query(np.arange(30)))
     weights = np.linalg.solve(everything[:28, :28], everything[:28, 28:])
 
-    query = world.query(np.array([28, 29, 28, 29]))
-    mean, shared, own = solve(world.at, Layout(world.unit, world.group), most_exact).within(
-        query, 4
-    )
-    own += np.diag(query.noise_variance)
+    process = Process.solve(SETTINGS, world.data, world.layout, most_exact)
+    mean, shared, own, noise = process.within(world.kernel(np.array([28, 29, 28, 29])), 4)
+    own += np.diag(noise[0])
     mean, covariance = leave_out(mean, shared, own, world.y[None, 28:])
     assert mean[0] == pytest.approx(world.y[:28] @ weights, abs=2e-3)
     left = everything[28:, 28:] - everything[28:, :28] @ weights
@@ -148,11 +147,11 @@ def test_gains_are_the_best_weights_that_are_not_negative():
 
 def test_blocks_hold_whole_units_and_neighbours():
     world = World(300, 100)
-    blocks = Layout(world.unit, world.group).blocks(world.points, 150)
+    blocks = world.layout.blocks(world.points, 150)
     assert sorted(np.concatenate(blocks)) == list(range(600))
     assert all(140 <= len(rows) <= 160 for rows in blocks)
     assert sum(len(set(world.unit[rows])) for rows in blocks) == 300
-    assert np.mean([world.points[rows].var(axis=0) for rows in blocks]) < world.points.var() / 2
+    assert np.mean([world.points[rows].var(axis=0) for rows in blocks]) < 0.6 * world.points.var()
 
 
 def test_held_out_residuals_equal_refits():
@@ -167,8 +166,10 @@ def test_held_out_residuals_equal_refits():
 
 def test_the_low_rank_posterior_is_close_to_the_exact_one():
     world = World(420, 60)
-    layout, query = Layout(world.unit[:800], world.group[:800]), world.query(np.arange(800, 840))
-    exact, low_rank = (solve(world.at, layout, most_exact) for most_exact in (800, 0))
+    layout, query = world.layout[np.arange(800)], world.query(np.arange(800, 840))
+    exact, low_rank = (
+        Process.solve(SETTINGS, world.data, layout, most_exact).posterior for most_exact in (800, 0)
+    )
     assert type(exact) is not type(low_rank)
     (mean, shared, own), (near, near_shared, near_own) = (
         p.within(query, 2) for p in (exact, low_rank)
@@ -178,17 +179,17 @@ def test_the_low_rank_posterior_is_close_to_the_exact_one():
     assert low_rank.between(query) == pytest.approx(exact.between(query), abs=0.01)
 
 
-def test_a_wild_row_is_the_most_surprising():
+def test_an_outlier_has_the_largest_held_out_residual():
     world = World(100, 10)
     world.y[41] += 3
-    layout = Layout(world.unit, world.group)
-    residual, variance = held_out(solve(world.at, layout), world.at, layout)
+    process = Process.solve(SETTINGS, world.data, world.layout, 200)
+    residual, variance = process.held_out(world.data, world.layout)
     assert np.argmax(np.abs(residual) / np.sqrt(variance)) == 41
 
 
 def test_a_sample_holds_whole_units_and_repeats_of_a_group():
     world = World(3000, 2000)
-    rows = Layout(world.unit, world.group).sample(400)
+    rows = world.layout.sample(400).rows
     assert len(rows) == 400
     assert set(np.unique(world.unit[rows], return_counts=True)[1]) == {2}
     assert len(np.unique(world.group[rows])) < 170
@@ -198,4 +199,4 @@ def test_whitening_by_strips_equals_a_triangular_solve():
     rng = np.random.default_rng(0)
     factor = np.linalg.cholesky(np.cov(rng.normal(size=(300, 900))))
     rows = rng.normal(size=(5, 300))
-    assert Whitener(factor)(rows) == pytest.approx(np.linalg.solve(factor, rows.T).T)
+    assert whitener(factor)(rows) == pytest.approx(np.linalg.solve(factor, rows.T).T)

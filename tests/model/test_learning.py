@@ -137,7 +137,7 @@ def test_a_large_register_switches_solver_reports_its_typo_and_saves(tmp_path):
     table = simulated.producer(4000, seed=1)
     table.loc[1234, "strength_mpa"] /= 10
     model = curecast.fit(table)
-    assert type(model.forecaster.posterior).__name__ == "LowRank"
+    assert type(model.forecaster.process.posterior).__name__ == "LowRank"
     assert f"batch {table['batch'][1234]} " in model.notes[0]
     model.save(tmp_path / "model")
     assert (

@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from curecast.model.default.fitting import Quadratic
-
 
 @pytest.fixture
 def pooling(monkeypatch):
@@ -20,9 +18,9 @@ def pooling(monkeypatch):
 def test_pooling_recovers_the_mean_and_spread_of_labs_measured_with_error(pooling):
     rng = np.random.default_rng(0)
     measured = rng.normal(3.2, 0.15, 1500) + rng.normal(0, 0.2, 1500)
-    nothing = Quadratic((), np.zeros((0, 0)), np.zeros(0))
+    nothing = pooling.Quadratic((), np.zeros((0, 0)), np.zeros(0))
     labs = [
-        pooling.LabFit("portland", Quadratic(("level",), np.eye(1) * 25, 25 * one), nothing)
+        pooling.LabFit("portland", pooling.Quadratic(("level",), np.eye(1) * 25, 25 * one), nothing)
         for one in measured[:, None]
     ]
     assert pooling.pooled(labs).coefficients["level"] == pytest.approx((3.2, 0.15), abs=0.03)

@@ -48,9 +48,7 @@ class Landmarks:
             for cap, share in zip(most, shares, strict=False)
         ]
         kept = max(ranks[0], 1)
-        sites = replace(
-            sample.only(order[:kept] - 1), loadings=np.zeros((0, 0)), sites=np.zeros(0, int)
-        )
+        sites = replace(sample.only(order[:kept] - 1), loadings=np.zeros(0), sites=order[:0])
         whitening = solve_triangular(factor[:kept, :kept], np.eye(kept), lower=True).T
         return cls(sites, whitening, directions, tuple(ranks))
 
@@ -59,13 +57,11 @@ class Landmarks:
         term = term.merged()
         near = term.correlation(self.sites) @ self.whitening
         loadings = term.loadings @ self.directions
-        features: list[Floats] = [
-            near[term.sites, :rank] * loadings[:, [k]] for k, rank in enumerate(self.ranks)
-        ]
+        features: list[Floats] = []
         for k, rank in enumerate(self.ranks):
-            loadings[:, k] *= np.sqrt(np.maximum(1 - (near[:, :rank] ** 2).sum(axis=1), 0))[
-                term.sites
-            ]
+            features.append(near[term.sites, :rank] * loadings[:, [k]])
+            missed = np.maximum(1 - (near[:, :rank] ** 2).sum(axis=1), 0)
+            loadings[:, k] *= np.sqrt(missed)[term.sites]
         return features, loadings
 
 

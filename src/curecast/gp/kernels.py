@@ -18,13 +18,13 @@ Profile = Literal[
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """Squared distance between each row of `a` (n, d) and of `b` (m, d), as one product."""
-    centre = b.mean(axis=0)
+    centre = b.sum(axis=0) / max(len(b), 1)
     a, b = a - centre, b - centre
     left = np.column_stack([-2 * a, (a * a).sum(axis=1), np.ones(len(a))])
     right = np.column_stack([b, np.ones(len(b)), (b * b).sum(axis=1)])
     squares = left @ right.T
     # Rounding leaves equal rows a hair apart, which a square root would magnify.
-    squares[squares < 1e-12 * max(1.0, right[:, -1].max())] = 0
+    squares[squares < 1e-12 * right[:, -1].max(initial=1)] = 0
     return squares
 
 

@@ -15,8 +15,8 @@ from scipy import linalg, sparse
 from curecast.arrays import Floats, Ints, look_up
 from curecast.gp import threads
 from curecast.gp.basis import FeatureMap
-from curecast.gp.terms import Kernel
-from curecast.gp.whitening import Whitener
+from curecast.gp.exact import whitener
+from curecast.gp.terms import Kernel, within_runs
 from curecast.storable import storable
 
 
@@ -56,7 +56,8 @@ class LowRank:
         def summed(rows: Ints) -> tuple[Floats, Ints, Floats]:
             kernel, y = at(rows.ravel())
             shared, local, place = _features(basis, groups, kernel)
-            own = _own(kernel, shared, local, rows.shape[1]) + kernel.noise_within(rows.shape[1])
+            own = _own(kernel, shared, local, rows.shape[1])
+            own += kernel.noise_variance.reshape(*rows.shape, 1) * np.eye(rows.shape[1])
             # Columns: shared features, y, local features.
             runs = np.column_stack([shared, y, local]).reshape(*rows.shape, -1)
             table = (np.linalg.inv(np.linalg.cholesky(own)) @ runs).reshape(len(y), -1)
@@ -83,16 +84,15 @@ class LowRank:
         return cls(basis, groups, weights, factor, local_weights, roots.mT.copy(), coupling)
 
     @cached_property
-    def _whiten(self) -> Whitener:
-        return Whitener(self.factor)
+    def _whiten(self) -> Callable[[Floats], Floats]:
+        return whitener(self.factor)
 
     def mean(self, query: Kernel) -> Floats:
         return self._mean(*_features(self.basis, self.groups, query))
 
     def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats]:
         features = _features(self.basis, self.groups, query)
-        runs = [root.reshape(-1, width, root.shape[1]) for root in self._roots(*features)]
-        covariance = runs[0] @ runs[0].mT + runs[1] @ runs[1].mT
+        covariance = np.add(*(within_runs(root, width) for root in self._roots(*features)))
         own = _own(query, features[0], features[1], width)
         return self._mean(*features).reshape(-1, width), covariance, own
 
@@ -121,8 +121,5 @@ def _features(basis: FeatureMap, groups: Ints, kernel: Kernel) -> tuple[Floats, 
 
 def _own(kernel: Kernel, shared: Floats, local: Floats, width: int) -> Floats:
     """Each unit's own covariance, which takes in all that the features leave out."""
-    own = sum((term.within(width) for term in kernel.shared), kernel.own.within(width))
-    for features in (shared, local):
-        runs = features.reshape(-1, width, features.shape[1])
-        own -= runs @ runs.mT
-    return own
+    whole = kernel.shared_within(width) + kernel.own.within(width)
+    return whole - within_runs(shared, width) - within_runs(local, width)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from curecast.arrays import Flags, Floats, Ints, fingerprint
+from curecast.arrays import Floats, Ints, fingerprint
 from curecast.gp import kernels
 from curecast.storable import storable
+
+Products: TypeAlias = tuple[str, ...]
+"""Hyperparameters are positive and go by name. "a*b" is a product of two, and "" is one."""
+Columns: TypeAlias = dict[Any, Floats]
+"""Loadings, (rows,) or (rows, q), by the product that scales them, or by one for each column."""
 
 
 @storable("gp.term")
@@ -23,29 +28,23 @@ class Term:
     different `groups` if there are any, and otherwise one. Many rows share a site, so R is
     computed once per pair of sites.
 
-    Hyperparameters are positive and go by name. "a*b" is a product of two, and "" is one.
-
     Attributes:
-        loadings: (rows, q).
-        scales: For each column of `loadings`, the hyperparameter that multiplies it.
+        loadings: (rows, q), whose columns `scales` multiply.
         sites: (rows,) positions in `points` and `groups`.
-        points: (sites, d).
-        lengths: For each column of `points`, the hyperparameter that divides it.
+        points: (sites, d), whose columns `lengths` divide.
         groups: (sites,) integer labels.
-        tilts: (rows, p). They let the term's size vary from row to row.
-        bases: For each column of `tilts`, the hyperparameter that is raised to it to multiply the
-            row's loadings.
+        tilts: (rows, p). The `bases`, raised to them, make the size vary from row to row.
     """
 
     loadings: Floats
-    scales: tuple[str, ...]
+    scales: Products
     sites: Ints
     points: Floats | None = None
-    lengths: tuple[str, ...] = ()
+    lengths: Products = ()
     groups: Ints | None = None
     profile: kernels.Profile = "matern32"
     tilts: Floats | None = None
-    bases: tuple[str, ...] = ()
+    bases: Products = ()
 
     def scaled(self, values: Values) -> Term:
         """This term with the hyperparameters applied."""
@@ -70,57 +69,48 @@ class Term:
         return replace(self, points=points, groups=groups)
 
     def correlation(self, other: Term) -> Floats:
-        """R between this term's sites and `other`'s, where both have points."""
-        assert self.points is not None and other.points is not None
+        """R between this term's sites and `other`'s, where they have points or groups."""
+        same: Any = None if self.groups is None else self.groups[:, None] == other.groups
+        if self.points is None or other.points is None:
+            return same
         squares = kernels.squared_distances(self.points, other.points)
         values = kernels.correlation(self.profile, squares)
-        return values if self.groups is None else values * self.same_group(other)
-
-    def same_group(self, other: Term) -> Flags:
-        assert self.groups is not None and other.groups is not None
-        return self.groups[:, None] == other.groups
+        return values if same is None else values * same
 
     def add_covariance(self, other: Term, total: Floats) -> None:
         """Add the covariance between this term's rows and `other`'s to `total`."""
-        if self.points is not None:
-            product = self.loadings @ other.columns
-            spread = self.correlation(other).take(other.sites, axis=1)
-            product *= spread[self.sites]
-            total += product
-        elif self.groups is not None:
-            same = self.same_group(other)
-            rows = np.flatnonzero(np.asarray(same.any(axis=1))[self.sites])
-            total[rows] += (self.loadings[rows] @ other.columns) * same[self.sites[rows]][
-                :, other.sites
-            ]
-        else:
+        if self.points is None and self.groups is None:
             total += self.loadings @ other.columns
+            return
+        among = self.correlation(other)
+        # A row of a group that `other` lacks adds nothing.
+        rows = slice(None) if self.points is not None else np.any(among, axis=1)[self.sites]
+        product = self.loadings[rows] @ other.columns
+        product *= among.take(other.sites, axis=1)[self.sites[rows]]
+        total[rows] += product
 
     def within(self, width: int) -> Floats:
         """Covariance inside each run of `width` rows, which share a site: (runs, width, width)."""
-        loadings = self.loadings.reshape(-1, width, self.loadings.shape[1])
-        return loadings @ loadings.mT
+        return within_runs(self.loadings, width)
 
     @cached_property
     def columns(self) -> Floats:
         return np.ascontiguousarray(self.loadings.T)
 
 
-Columns: TypeAlias = dict[Any, Floats]
-"""Loadings, (rows,) or (rows, q), by the hyperparameter that scales them, or one a column."""
-
-
 def term(columns: Columns, sites: Ints, **rest: Any) -> Term:
     """A term from its loadings by name."""
-    blocks = [block.reshape(len(sites), -1) for block in columns.values()]
-    widths = tuple(zip(columns, (block.shape[1] for block in blocks), strict=True))
-    return Term(np.concatenate(blocks, axis=1), _one_each(widths), sites, **rest)
+    blocks = [block[:, None] if block.ndim == 1 else block for block in columns.values()]
+    scales: Products = ()
+    for key, block in zip(columns, blocks, strict=True):
+        scales += key if isinstance(key, tuple) else (key,) * block.shape[1]
+    return Term(np.concatenate(blocks, axis=1), scales, sites, **rest)
 
 
-@lru_cache(maxsize=256)
-def _one_each(widths: tuple[tuple[str | tuple[str, ...], int], ...]) -> tuple[str, ...]:
-    spelled = ((key,) * width if isinstance(key, str) else key for key, width in widths)
-    return tuple(name for names in spelled for name in names)
+def within_runs(features: Floats, width: int) -> Floats:
+    """The products of the rows inside each run of `width`: (runs, width, width)."""
+    runs = features.reshape(len(features) // width, width, features.shape[1])
+    return runs @ runs.mT
 
 
 @storable("gp.kernel")
@@ -143,14 +133,12 @@ class Kernel:
     def __iter__(self) -> Iterator[Term]:
         return iter((*self.shared, self.own, self.noise))
 
+    def map(self, change: Callable[[Term], Term]) -> Kernel:
+        *shared, own, noise = map(change, self)
+        return Kernel(tuple(shared), own, noise, self.extra_noise)
+
     def scaled(self, values: Values) -> Kernel:
-        return self._with([term.scaled(values) for term in self])
-
-    def merged(self) -> Kernel:
-        return self._with([term.merged() for term in self])
-
-    def _with(self, terms: Sequence[Term]) -> Kernel:
-        return Kernel(tuple(terms[:-2]), terms[-2], terms[-1], self.extra_noise)
+        return self.map(lambda term: term.scaled(values))
 
     def shared_covariance(self, other: Kernel) -> Floats:
         """The shared terms' covariance between this kernel's rows and `other`'s."""
@@ -159,37 +147,40 @@ class Kernel:
             mine.add_covariance(theirs, total)
         return total
 
+    def shared_within(self, width: int) -> Floats:
+        return within_runs(np.hstack([term.loadings for term in self.shared]), width)
+
+    def covariance(self) -> Floats:
+        """That of all terms, between this kernel's own rows."""
+        total = self.shared_covariance(self)
+        self.own.add_covariance(self.own, total)
+        total[np.diag_indices(len(total))] += self.noise_variance
+        return total
+
     @cached_property
     def noise_variance(self) -> Floats:
         return (self.noise.loadings**2).sum(axis=1) + self.extra_noise
 
-    def noise_within(self, width: int) -> Floats:
-        """The noise inside each run of `width` rows, as diagonal blocks: (runs, width, width)."""
-        return self.noise_variance.reshape(-1, width, 1) * np.eye(width)
-
     @property
     def names(self) -> list[str]:
         """Every hyperparameter that the terms use."""
-        return powers(
-            tuple(n for term in self for n in (*term.scales, *term.lengths, *term.bases))
-        )[0]
+        return powers(sum((term.scales + term.lengths + term.bases for term in self), ()))[0]
 
 
-class Values(dict[tuple[str, ...], Floats]):
-    """Hyperparameters' values, looked up by a tuple of products such as ("a*b", "c")."""
+class Values(dict[Products, Floats]):
+    """The values of products of hyperparameters, each tuple worked out once."""
 
-    def __init__(self, values: Mapping[str, float]) -> None:
-        super().__init__()
-        self.by_name = values
+    def __init__(self, by_name: Mapping[str, float]) -> None:
+        self.by_name = by_name
 
-    def __missing__(self, products: tuple[str, ...]) -> Floats:
+    def __missing__(self, products: Products) -> Floats:
         names, table = powers(products)
         self[products] = np.exp(table @ np.log([self.by_name[name] for name in names]))
         return self[products]
 
 
 @lru_cache(maxsize=256)
-def powers(products: tuple[str, ...]) -> tuple[list[str], Floats]:
+def powers(products: Products) -> tuple[list[str], Floats]:
     """The hyperparameters that `products` name, and which use which: (products, names)."""
     split = [product.split("*") for product in products]
     names = sorted({name for parts in split for name in parts if name})

@@ -17,9 +17,7 @@ from curecast import progress
 T = TypeVar("T")
 R = TypeVar("R")
 
-MIN_PIECES, MAX_THREADS = 3, 8
-
-
+MIN_PIECES, MAX_THREADS = 4, 8
 _controller = cache(ThreadpoolController)
 
 
@@ -38,10 +36,5 @@ def mapped(job: Callable[[T], R], pieces: Sequence[T], task: str) -> Iterator[R]
         yield from map(job, pieces)
         return
     with serial_blas(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        yield from progress.track(pool.map(job, pieces), task, len(pieces))
-
-
-def each(job: Callable[[T], None], pieces: Sequence[T], task: str) -> None:
-    """Run `job` on every piece: the first alone, to fill the caches that the rest then share."""
-    list(map(job, pieces[:1]))
-    list(mapped(job, pieces[1:], task))
+        yield job(pieces[0])  # Alone, to fill the caches that the rest then share.
+        yield from progress.track(pool.map(job, pieces[1:]), task, len(pieces) - 1)

@@ -133,7 +133,7 @@ def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
         for key, data in members.items()
     }
     if manifest["version"] == 1:
-        former = import_module("curecast.model.format_1.models").CLASSES
+        former = import_module("curecast.model.format_1").CLASSES
         settings = {"method": method, "target": target}
         return None, settings, storable.rebuild(manifest["content"], arrays, former)
     settings, parts = (storable.rebuild(manifest[k], arrays, {}) for k in ("settings", "register"))

@@ -1,47 +1,37 @@
-"""Fitting: hyperparameters, the law's point and doubts about results, in turns; then the solve."""
+"""Fitting: hyperparameters, the law's point and outliers' discounts in turns; then the solve."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from curecast import progress
 from curecast.arrays import Floats, Ints, fingerprint
-from curecast.gp import posterior as gp
-from curecast.gp.terms import Kernel, Values
-from curecast.gp.tuning import Tuning
-from curecast.model.default.features import Encoder
+from curecast.gp.process import Layout, Process
+from curecast.gp.terms import Kernel
+from curecast.gp.tuning import tune
+from curecast.model.default.encoder import Encoder
 from curecast.model.default.law import Law
-from curecast.model.default.prior import Prior, log_priors
-from curecast.model.default.recipe import Recipes
-from curecast.model.default.rows import AGE, DOUBT, Rows, at_ages
+from curecast.model.default.prior import Prior, belief
+from curecast.model.default.rows import AGE, DISCOUNT, Rows
 from curecast.model.default.structure import Structure
 from curecast.register.register import Register
 
 # Rows to tune on, and in each block. In production, fewer rows tell as much.
-TUNING_ROWS, REPEATED_TUNING_ROWS = (1600, 500), (720, 240)
+TUNING_ROWS, PRODUCTION_TUNING_ROWS = (1600, 500), (720, 240)
 # A register with no recipes, or with more batches than this to a mix, is of production.
 MIN_REPEATS = 4
-# Newton steps in each round. Between rounds the law is made linear afresh and doubts are revised.
+# Newton steps in each round. After each, the law is made linear afresh and discounts are revised.
 ROUNDS = (2, 3)
 # Where this many batches, and four in five, have no result at the specified age, none is coming.
 MIN_SHORT_BATCHES = 20
 # In standard deviations: a result further out than the first is given less weight, the less the
 # further. Beyond the second it is reported, and is sought outside the tuning rows too.
-DOUBTFUL, WILD = 4.0, 6.0
-# A result this many times above or below the bare law starts out doubted.
-WILD_RATIO = 3.5
-
-
-@dataclass(frozen=True)
-class Quadratic:
-    """A likelihood of some named parameters θ: exp(θᵀ·pull − θᵀ·precision·θ / 2)."""
-
-    names: tuple[str, ...]
-    precision: Floats
-    pull: Floats
+OUTLIER, SUSPECT = 4.0, 6.0
+# A result this many times above or below the bare law starts out discounted.
+SUSPECT_RATIO = 3.5
 
 
 class Trainer:
@@ -53,114 +43,81 @@ class Trainer:
 
     def __init__(self, register: Register, prior: Prior) -> None:
         encoder = Encoder.learn(register)
-        recipes = Recipes(encoder, encoder.encode(register))
-        self.structure = Structure.learn(register, recipes)
-        rows = self.structure.rows(register, recipes)[0]
-        labels = fingerprint(rows.features.identity[rows.batch], rows.tests[:, AGE], rows.strength)
+        features = encoder.encode(register)
+        structure = Structure.learn(register, features)
+        rows = structure.rows(register, features)[0]
+        labels = fingerprint(features.identity[rows.batch], rows.tests[:, AGE], rows.strength)
         order = np.argsort(labels, kind="stable")
-        self.rows = Rows(rows.features, rows.batch[order], rows.tests[order])
-        self.layout = gp.Layout(self.rows.batch, rows.features.mix[self.rows.batch])
-        self.deviates = np.zeros(len(rows))
+        self.rows = rows = Rows(features, rows.batch[order], rows.tests[order])
+        self.layout = Layout(np.arange(len(order)), rows.batch, features.mix[rows.batch])
+        self.deviates = np.zeros(len(order))
 
         tested = register.latest_ages() > 0
-        self.pending = register.pending() & tested
-        if self.pending.sum() >= max(MIN_SHORT_BATCHES, 0.8 * tested.sum()):
-            self.pending[:] = False
-        finished = np.flatnonzero(~self.pending[self.rows.batch])
-        mixes, family = len(np.unique(self.layout.groups)), encoder.family
-        if family == "portland" and (tested.sum() > MIN_REPEATS * mixes or not encoder.has_recipes):
-            family = "production"
-        self.prior = prior.suited(family, (tested & ~self.pending).sum())
-        repeated = family == "production" and len(finished) > 2 * REPEATED_TUNING_ROWS[1]
-        most, self.block_rows = REPEATED_TUNING_ROWS if repeated else TUNING_ROWS
-        self.tuned = finished[self.layout.only(finished).sample(most)]
-
-        sample = self.rows[self.tuned] if len(self.tuned) else self._one_row()
-        fresh = tuple(self.structure.fresh.models)
-        law = Law.of_prior(Recipes(encoder, sample.features), sample, fresh, self.prior)
-        self._use(
-            law.fitted(Recipes(encoder, sample.features), sample, fresh) if len(self.tuned) else law
-        )
-        self.priors = log_priors(
-            self.prior.hyperparameters, self.structure.prior(sample[np.arange(1)])[1].names
-        )
-        self.hyperparameters = {name: entry[0] for name, entry in self.priors.items()}
+        pending = register.pending() & tested
+        pending &= pending.sum() < max(MIN_SHORT_BATCHES, 0.8 * tested.sum())
+        self.finished, finished = int(np.sum(tested & ~pending)), self.layout[~pending[rows.batch]]
+        repeated = tested.sum() > MIN_REPEATS * len(np.unique(self.layout.groups))
+        production = encoder.family == "portland" and (repeated or not encoder.has_recipes)
+        self.prior = prior.suited("production" if production else encoder.family, self.finished)
+        many = production and len(finished.rows) > 2 * PRODUCTION_TUNING_ROWS[1]
+        count, size = PRODUCTION_TUNING_ROWS if many else TUNING_ROWS
+        self.tuned = finished.sample(count)
+        sample = rows[self.tuned.rows]
+        view = structure.scaler.view(sample.features)[sample.batch]
+        self.blocks = self.tuned.blocks(view, size) if self.finished else []
+        self.structure = replace(structure, law=Law.fit(sample, self.prior))
         for part in self.layout.parts():
-            self._doubt_wild(part)
+            self._discount_far_from_law(part)
 
-    def tune(self) -> tuple[Tuning, Quadratic]:
-        """Find the hyperparameters. Returns their last tuning, and the coefficients' likelihood."""
-        sample = self.rows[self.tuned]
-        view = self.structure.scaler.view(Recipes(self.structure.encoder, sample.features))
-        parts = self.layout.only(self.tuned).blocks(view[sample.batch], self.block_rows)
-        blocks = [self.tuned[part] for part in parts]
-        for steps in progress.track(ROUNDS, "Fitting", len(ROUNDS)):
-            data = [(kernel.merged(), y) for kernel, y in map(self._at, blocks)]
-            tuning = Tuning(data, self.priors, self.hyperparameters)
-            self.hyperparameters = tuning.improve(steps)
-            law = self.structure.law
-            identity = np.eye(len(law.names))
-            precision, pull = 0 * identity, np.zeros(len(identity))
-            for rows, (kernel, _), factor in zip(blocks, data, tuning.factors, strict=True):
-                loadings = kernel.shared[0].loadings[:, : len(identity)]
-                posterior = np.linalg.inv(identity - loadings.T @ factor.solve(loadings))
-                precision += posterior - identity
-                pull += posterior @ (loadings.T @ factor.alpha)
-                variance = 1 / factor.inverse.diagonal()
-                self._revise(rows, factor.alpha * variance, variance, DOUBTFUL)
-            self._use(law.moved(np.linalg.solve(precision + identity, pull)))
-        precision /= np.outer(law.prior_sd, law.prior_sd)
-        return tuning, Quadratic(
-            law.names, precision, pull / law.prior_sd + precision @ law.prior_mean
-        )
-
-    def solve(self, max_exact: int) -> gp.Posterior:
-        """The posterior given every result."""
-        values = Values(self.hyperparameters)
-
-        def at(rows: Ints) -> tuple[Kernel, Floats]:
-            kernel, y = self._at(rows)
-            return kernel.scaled(values), y
-
-        posterior = gp.solve(at, self.layout, max_exact)
-        rest = np.setdiff1d(np.arange(len(self.rows)), self.tuned, assume_unique=True)
-        if len(rest):
-            before = self.rows.tests[:, DOUBT].copy()
-            held_out = gp.held_out(posterior, lambda rows: at(rest[rows]), self.layout.only(rest))
-            self._revise(rest, *held_out, WILD)
-            if ((before > 0) != (self.rows.tests[:, DOUBT] > 0)).any():
-                return gp.solve(at, self.layout, max_exact)
-            self.rows.tests[:, DOUBT] = before
-        return posterior
-
-    def _one_row(self) -> Rows:
-        """Any test at all, from which to learn the names in the law and the kernel."""
-        one = Register.untested(pd.DataFrame(index=[0]), {})
-        recipes = Recipes(self.structure.encoder, self.structure.encoder.encode(one))
-        planned = self.structure.rows(one, recipes)[1]
-        return Rows.in_runs(recipes.features, at_ages(planned, np.array([28.0])))
-
-    def _use(self, law: Law) -> None:
-        self.structure = replace(self.structure, law=law)
-
-    def _at(self, rows: Ints) -> tuple[Kernel, Floats]:
+    def data(self, rows: Ints) -> tuple[Kernel, Floats]:
+        """These rows' kernel, and their strength less its prior mean."""
         chosen = self.rows[rows]
         mean, kernel = self.structure.prior(chosen)
         return kernel, chosen.strength - mean
 
-    def _doubt_wild(self, rows: Ints) -> None:
-        """Start out doubting wild results. `rows` has one line for each batch."""
-        chosen, structure = self.rows[rows.ravel()], self.structure
-        recipes = Recipes(structure.encoder, chosen.features)
-        usual = structure.law.linearised(recipes, chosen, tuple(structure.fresh.models))[0]
+    def tune(self) -> dict[str, float]:
+        """The best hyperparameters. Leaves the coefficients' likelihood: `precision` and `pull`."""
+        prior, found = partial(belief, self.prior.hyperparameters), None
+        for steps in progress.track(ROUNDS, "Fitting", len(ROUNDS)) if self.blocks else ():
+            blocks, law = list(map(self.data, self.blocks)), self.structure.law
+            found, factors = tune(blocks, prior, steps, found)
+            identity = np.eye(len(law.names))
+            self.precision, self.pull = 0 * identity, np.zeros(len(identity))
+            for rows, (kernel, _), factor in zip(self.blocks, blocks, factors, strict=True):
+                loadings = kernel.shared[0].loadings[:, : len(identity)]
+                posterior = np.linalg.inv(identity - loadings.T @ factor.solve(loadings))
+                self.precision += posterior - identity
+                self.pull += posterior @ (loadings.T @ factor.alpha)
+                variance = 1 / factor.inverse.diagonal()
+                self._revise(rows, factor.alpha * variance, variance, OUTLIER)
+            self.structure = replace(self.structure, law=law.moved(self.precision, self.pull))
+        return found or {name: prior(name)[0] for name in self.data(self.tuned.rows)[0].names}
+
+    def solve(self, max_exact: int) -> Process:
+        """The process given every result. If further outliers then show, it is solved again."""
+        solve = partial(Process.solve, self.tune(), self.data, self.layout, max_exact)
+        process, rest = solve(), self.layout[~np.isin(self.layout.rows, self.tuned.rows)]
+        if len(rest.rows):
+            before = self.rows.tests[:, DISCOUNT].copy()
+            residual, variance = process.held_out(self.data, rest)
+            self._revise(rest.rows, residual, variance, SUSPECT)
+            if ((before > 0) != (self.rows.tests[:, DISCOUNT] > 0)).any():
+                return solve()
+            self.rows.tests[:, DISCOUNT] = before
+        return process
+
+    def _discount_far_from_law(self, rows: Ints) -> None:
+        """`rows` has one line for each batch."""
+        chosen = self.rows[rows.ravel()]
+        usual = self.structure.law.linearised(chosen)[0]
         excess = np.log((chosen.strength + 1) / (usual + 1)).reshape(rows.shape)
-        wild = np.abs(excess) > np.log(WILD_RATIO)
+        far = np.abs(excess) > np.log(SUSPECT_RATIO)
         # A batch that is very weak at every age is more likely a failure than a slip of the pen.
-        wild &= (excess > 0) | ~wild.all(axis=1, keepdims=True)
-        self.rows.tests[rows, DOUBT] = wild * ((chosen.strength - usual) ** 2).reshape(rows.shape)
+        far &= (excess > 0) | ~far.all(axis=1, keepdims=True)
+        self.rows.tests[rows.ravel(), DISCOUNT] = far.ravel() * (chosen.strength - usual) ** 2
 
     def _revise(self, rows: Ints, residual: Floats, variance: Floats, limit: float) -> None:
-        """Set doubts from held-out residuals, whose `variance` includes the present doubt."""
-        variance = np.maximum(variance - self.rows.tests[rows, DOUBT], 1e-9)
+        """Set discounts from held-out residuals, whose `variance` includes the present ones."""
+        variance = np.maximum(variance - self.rows.tests[rows, DISCOUNT], 1e-9)
         self.deviates[rows] = residual / np.sqrt(variance)
-        self.rows.tests[rows, DOUBT] = np.maximum(residual**2 - limit**2 * variance, 0)
+        self.rows.tests[rows, DISCOUNT] = np.maximum(residual**2 - limit**2 * variance, 0)

@@ -10,8 +10,6 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from curecast.errors import InputError
 
 Beliefs: TypeAlias = Mapping[str, Sequence[float]]
@@ -20,9 +18,9 @@ LEARNED = "learned.csv"
 PARTS = ("coefficients", "hyperparameters", "ranges")
 """The parts of a prior that are learned."""
 WITHOUT = "without "
-# Up to the first many batches are one study, whose strengths vary smoothly with its few factors.
-# From the second on, a register is as rough as the large data sets.
-STUDY_BATCHES = (14, 22)
+# Up to this many batches are one study, whose strengths vary smoothly with its few factors. A
+# larger register is as rough as the large data sets.
+MAX_STUDY_BATCHES = 17
 
 
 @dataclass(frozen=True)
@@ -67,30 +65,14 @@ class Prior:
 
     def suited(self, family: str, batches: int) -> Prior:
         """The beliefs for a register of this family, and this many tested batches."""
-        if family == "production":
-            return self.with_(self.families[family])
-        if family != "portland":
-            return self.with_(self.families["study"]).with_(self.families[family])
-        share = float(np.interp(np.log1p(batches), np.log(STUDY_BATCHES), (1, 0)))
-        study = self.families["study"].hyperparameters if share else {}
-        between = {
-            name: [
-                a**share * b ** (1 - share)
-                for a, b in zip(entry, belief(self.hyperparameters, name), strict=True)
-            ]
-            for name, entry in study.items()
-        }
-        return self.with_(Prior(hyperparameters=between))
+        if family == "portland":
+            return self.with_(self.families["study"]) if batches <= MAX_STUDY_BATCHES else self
+        start = self if family == "production" else self.with_(self.families["study"])
+        return start.with_(self.families[family])
 
     def with_(self, other: Prior) -> Prior:
         """These beliefs, but `other`'s where it has any."""
         return replace(self, **{p: {**getattr(self, p), **getattr(other, p)} for p in PARTS})
-
-
-def log_priors(table: Beliefs, names: Sequence[str]) -> dict[str, tuple[float, float, float]]:
-    """Each hyperparameter's median, and the spread of its logarithm below and above that."""
-    entries = {name: belief(table, name) for name in names}
-    return {name: (entry[0], entry[1], entry[-1]) for name, entry in entries.items()}
 
 
 def belief(table: Beliefs, name: str) -> Sequence[float]:

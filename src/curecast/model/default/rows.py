@@ -12,12 +12,12 @@ from curecast.model.default.features import BatchFeatures
 
 SPECIMENS = ("cube", "cube 100", "cylinder", "cylinder 100")
 
-AGE, SPECIMEN, SITE_CURED, SPARSITY, STRENGTH, DOUBT, UNSURE, AIR, FRESH = range(9)
+AGE, SPECIMEN, SITE_CURED, SPARSITY, STRENGTH, DISCOUNT, UNMEASURED, AIR, FRESH = range(9)
 """The columns of a test.
 
 Its age in days; its position in SPECIMENS; 1 if it was cured on site; the usual number of specimens
-over its own; its MPa; a variance that discounts it; the relative scatter that its batch's missing
-fresh tests leave; its batch's % of air above the usual; and from FRESH on, the standardised
+over its own; its MPa; a variance that discounts an outlier; the relative scatter that its batch's
+missing fresh tests leave; its batch's % of air above the usual; and from FRESH on, the standardised
 departure of each other fresh test.
 """
 
@@ -36,9 +36,6 @@ class Rows:
         batch = np.repeat(np.arange(len(features)), tests.shape[1])
         return cls(features, batch, tests.reshape(len(batch), tests.shape[2]))
 
-    def __len__(self) -> int:
-        return len(self.batch)
-
     def __getitem__(self, rows: Ints) -> Rows:
         """These rows, with only their own batches."""
         used, batch = np.unique(self.batch[rows], return_inverse=True)
@@ -49,8 +46,9 @@ class Rows:
         return self.tests[:, STRENGTH]
 
     @cached_property
-    def log_age(self) -> Floats:
-        return np.log(self.tests[:, AGE] / 28)
+    def lateness(self) -> Floats:
+        """From −1 for the youngest concrete, through 0 at 28 days, to 1 for the oldest."""
+        return np.tanh(np.log(self.tests[:, AGE] / 28) / 3)
 
 
 def at_ages(planned: Floats, ages: Floats) -> Floats:
@@ -63,8 +61,9 @@ def at_ages(planned: Floats, ages: Floats) -> Floats:
 def specimen_codes(labels: np.ndarray, unknown: int) -> Ints:
     """Positions in SPECIMENS. Cubes and cylinders not marked 100 mm count as the standard size."""
     codes = {
-        label: max(place for place, kind in enumerate(SPECIMENS) if label.startswith(kind))
+        label: max(
+            (at for at, kind in enumerate(SPECIMENS) if label.startswith(kind)), default=unknown
+        )
         for label in set(labels)
-        if label.startswith(SPECIMENS)
     }
-    return np.array([codes.get(label, unknown) for label in labels], dtype=int)
+    return np.array([codes[label] for label in labels], dtype=int)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from curecast.arrays import Floats
 from curecast.errors import InputError
 from curecast.gp.terms import Kernel
-from curecast.model.curve import YOUNGEST_DAYS
 from curecast.model.default import rows as column
-from curecast.model.default.covariance import strength_kernel
-from curecast.model.default.features import Encoder
+from curecast.model.default.covariance import Covariance
+from curecast.model.default.curve import KNOTS
+from curecast.model.default.encoder import Encoder
+from curecast.model.default.features import BatchFeatures, Scaler
 from curecast.model.default.fresh import FreshTests
 from curecast.model.default.law import Law
-from curecast.model.default.recipe import Recipes, Scaler
 from curecast.model.default.rows import Rows, specimen_codes
 from curecast.register.register import Register
 from curecast.storable import storable
@@ -32,10 +33,10 @@ class Structure:
 
     Attributes:
         usual_specimen: What a blank specimen type is taken for.
-        usual_count: The number of specimens in a result that is forecast.
         dated: Whether the training register has cast dates, and so a drift.
         next_day: The day of an undated batch. None if some in training had no date: such batches
             then lie at the average of the drift.
+        usual_count: The number of specimens in a result that is forecast.
     """
 
     encoder: Encoder
@@ -43,68 +44,60 @@ class Structure:
     fresh: FreshTests
     law: Law
     usual_specimen: int
-    usual_count: float
     dated: bool
     next_day: float | None
+    usual_count: float = 1.0
+    covariance: ClassVar = Covariance
 
     @classmethod
-    def learn(cls, register: Register, recipes: Recipes) -> Structure:
+    def learn(cls, register: Register, features: BatchFeatures) -> Structure:
         """The structure that suits a register, with no law yet."""
-        results = register.result_columns
-        tested = recipes[np.unique(results["row"])]
-        codes = specimen_codes(results["specimen"], -1)
-        undated = np.isnan(tested.features.day)
-        dated = not undated.all()
-        late = results["count"][
-            results["age_days"] >= np.median(results["age_days"] if len(codes) else 0)
-        ]
+        results = register.results
+        tested = features[np.unique(results["row"])]
+        codes = specimen_codes(register.result_columns["specimen"], -1)
+        late = results["count"][results["age_days"] >= results["age_days"].median()]
+        last = tested.day.max() if len(tested) else np.nan
         return cls(
-            recipes.encoder,
+            features.encoder,
             Scaler.of(tested),
-            FreshTests.fit(register, recipes),
-            Law((), np.zeros(0), np.zeros(0), np.zeros(0)),
-            int(np.bincount(codes[codes >= 0], minlength=1).argmax()),
-            float(np.median(late)) if len(late) else 1.0,
-            dated,
-            float(tested.features.day.max()) + NEXT_BATCH_DAYS
-            if dated and not undated.any()
-            else None,
+            FreshTests.fit(register, features),
+            Law((), *np.zeros((3, 0))),
+            usual_specimen=int(np.bincount(codes[codes >= 0], minlength=1).argmax()),
+            dated=not np.isnan(tested.day).all(),
+            next_day=None if np.isnan(last) else last + NEXT_BATCH_DAYS,
+            usual_count=late.median() if len(late) else 1.0,
         )
 
-    def rows(self, register: Register, recipes: Recipes) -> tuple[Rows, Floats]:
+    def rows(self, register: Register, features: BatchFeatures) -> tuple[Rows, Floats]:
         """The register's results; and each batch's tank-cured test to come, but for its age."""
-        results = register.result_columns
+        results, law = register.result_columns, self.law.values
         if (counts := np.bincount(results["row"], minlength=1)).max() > MAX_RESULTS_A_BATCH:
             raise InputError(
                 f"Batch {register.labels('batch')[counts.argmax()]} has {counts.max():,} results, "
                 f"and the limit is {MAX_RESULTS_A_BATCH}. Give each pour its own batch name."
             )
-        fresh, left = self.fresh.departures(register, recipes)
-        air, air_sd = self.fresh.extra_air(register, recipes)
-        known = self.law.values
-        link = np.array([known.get(f"fresh:{name}", 0) for name in self.fresh.models])
-        mill_sd = self.encoder.mill_sd * np.isnan(recipes.features.mill)
-        unsure = np.hypot(known.get("air", 0) * air_sd, known.get("mill", 0) * mill_sd)
-        planned = np.zeros((len(register), column.FRESH + len(link)))
-        planned[:, column.SPECIMEN] = specimen_codes(
-            register.labels("specimen"), self.usual_specimen
-        )
+        fresh, left = self.fresh.departures(register, features)
+        air, air_sd = self.fresh.extra_air(register, features)
+        link = np.array([law.get(f"fresh:{place}", 0) for place in range(fresh.shape[1])])
+        mill_sd = self.encoder.mill_sd * np.isnan(features.mill)
+        unmeasured = np.hypot(law.get("air", 0) * air_sd, law.get("mill", 0) * mill_sd)
+        planned, usual = np.zeros((len(register), column.FRESH + len(link))), self.usual_specimen
+        planned[:, column.SPECIMEN] = specimen_codes(register.labels("specimen"), usual)
         planned[:, column.SPARSITY] = 1
-        planned[:, column.UNSURE] = np.sqrt(np.maximum(left @ link @ link, 0) + unsure**2)
+        planned[:, column.UNMEASURED] = np.sqrt(np.maximum(left @ link @ link, 0) + unmeasured**2)
         planned[:, column.AIR], planned[:, column.FRESH :] = air, fresh
         tests = planned[results["row"]]
-        tests[:, column.AGE] = np.maximum(results["age_days"], YOUNGEST_DAYS)
-        tests[:, column.SPECIMEN] = specimen_codes(results["specimen"], self.usual_specimen)
+        tests[:, column.AGE] = np.maximum(results["age_days"], KNOTS[0])
+        tests[:, column.SPECIMEN] = specimen_codes(results["specimen"], usual)
         tests[:, column.SITE_CURED] = results["curing"] == "site"
         tests[:, column.SPARSITY] = self.usual_count / results["count"]
         tests[:, column.STRENGTH] = results["strength_mpa"]
-        return Rows(recipes.features, results["row"], tests), planned
+        return Rows(features, results["row"], tests), planned
 
     def prior(self, rows: Rows) -> tuple[Floats, Kernel]:
         """The rows' prior mean, and their kernel before hyperparameters are applied."""
-        recipes, day = Recipes(self.encoder, rows.features), rows.features.day
-        usual, mean, loadings = self.law.linearised(recipes, rows, tuple(self.fresh.models))
+        (usual, mean, loadings), day = self.law.linearised(rows), rows.features.day
         if self.next_day is not None:
             day = np.where(np.isnan(day), self.next_day, day)
-        days = day if self.dated else None
-        return mean, strength_kernel(recipes, self.scaler, rows, usual, loadings, days)
+        covariance = self.covariance(rows, self.scaler, usual)
+        return mean, covariance.kernel(loadings, day if self.dated else None)

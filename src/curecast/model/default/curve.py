@@ -1,52 +1,15 @@
 """A strength curve that never falls, through forecasts at fixed ages."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from curecast.arrays import Floats
-from curecast.gp.posterior import Posterior
-from curecast.gp.terms import Kernel
 from curecast.model.predictive import Predictive
-from curecast.model.protocol import Forecaster
-from curecast.register.register import Register
 
-YOUNGEST_DAYS = 0.02
-KNOTS = np.array([YOUNGEST_DAYS, 0.25, 0.5, 1, 2, 3, 5, 7, 14, 28, 56, 91, 180, 365, 36500])
+KNOTS = np.array([0.02, 0.25, 0.5, 1, 2, 3, 5, 7, 14, 28, 56, 91, 180, 365, 36500])
 ANCHOR_DAYS = 28.0
 WEAKEST_MPA = 0.05
 # Held-out errors have heavier tails than a normal distribution.
 TAIL_DOF = 6.0
-
-
-class KnotForecaster(Forecaster):
-    """A method that forecasts at fixed ages, through which a curve is then drawn."""
-
-    def at_knots(self, batches: Register, knots: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each batch's strength at `knots` given its own rows: mean, covariance and noise."""
-        raise NotImplementedError
-
-    def predict(self, batches: Register, ages: Floats) -> Predictive:
-        curve = Curve(ages)
-        mean, covariance, noise = self.at_knots(batches, curve.knots)
-        return rooted(curve.mean(mean), curve.variance(covariance, noise))
-
-    def joint(self, batches: Register, ages: Floats) -> tuple[Predictive, Floats]:
-        curve = Curve(ages)
-        mean, covariance, noise = self.at_knots(batches, curve.knots)
-        variance = curve.variance(covariance, noise)
-        forecast = rooted(curve.mean(mean), variance)
-        ratio = forecast.scale / np.sqrt(variance)
-        return forecast, curve.covariance(covariance, noise) * ratio[:, :, None] * ratio[:, None, :]
-
-    @staticmethod
-    def _rooted_between(
-        posterior: Posterior, kernel: Kernel, centre: Floats, widening: float
-    ) -> tuple[Floats, Floats]:
-        """`between`, from one row a batch whose prior mean is `centre`."""
-        ratio = np.sqrt(widening / np.maximum(centre + posterior.mean(kernel), 1)) / 2
-        scatter = kernel.own.within(1)[:, 0, 0] + kernel.noise_variance
-        return posterior.between(kernel) * np.outer(ratio, ratio), scatter * ratio**2
 
 
 def rooted(mean: Floats, variance: Floats) -> Predictive:
