@@ -120,7 +120,7 @@ def _of_plant(
     current = batches.iloc[latest[::-1]].fillna({"required": 0}).groupby("mix")
     at, recipes = current["required"].idxmax().to_numpy(int), recipes_of(register, series[latest])
     effect, error = fit.estimate(_changes_today(register, fit, latest, at))
-    level = fit.fitted[at] + effect + fit.scatter**2 / 2  # The logarithm of the mean.
+    level = series.cell_means(series.value)[at] + effect + fit.scatter**2 / 2  # Log of the mean.
     variance = error**2 + fit.scatter**2 / np.maximum(series.cell_weight[at], 1e-9)
     variance += MIX_SD**2 * fit.x[at][:, fit.of_cause(inputs.BASELINE)].any(axis=1)
     season = fit.x @ (fit.coefficients * fit.of_cause(inputs.SEASON))
@@ -145,14 +145,14 @@ def _of_plant(
 
 
 def _changes_today(register: Register, fit: PlantRegression, latest: Ints, at: Ints) -> Floats:
-    """From the batches `at` to each one's latest recipe, made in the plant's present state."""
-    series, x = fit.series, fit.x[at] - fit.testing[at]
+    """Each mix's latest recipe, in its plant's present state, less its inputs over the record."""
+    series, x, usual = fit.series, fit.x[at] - fit.testing[at], fit.x[at] - fit.centred[at]
     batches = pd.DataFrame(fit.x[latest]).groupby(series.mix[latest])
     own = fit.of_cause(inputs.RECIPE, inputs.BASELINE, inputs.WATER, inputs.AIR)
     x = np.where(own, batches.mean(), x)
     # Air and slump follow the plant's latest, unless the mix's own are clearly worse.
     chance = 2 * fit.centred.std(axis=0) / np.sqrt(batches.size().to_numpy())[:, None]
-    lately = fit.x[at] - fit.centred[at] + fit.centred[-LATEST_BATCHES:].mean(axis=0)
+    lately = usual + fit.centred[-LATEST_BATCHES:].mean(axis=0)
     x = np.where(fit.named("air_pct", "slump_mm"), np.maximum(lately, x - chance), x)
     x = np.where(fit.of_cause(inputs.TEMPERATURE), fit.x[-LATEST_BATCHES:].mean(axis=0), x)
     of_plant = fit.of_cause(inputs.SEASON) | fit.of_cause(inputs.UNEXPLAINED) & fit.named("")
@@ -163,7 +163,7 @@ def _changes_today(register: Register, fit: PlantRegression, latest: Ints, at: I
         certificate = certificate_today(fit.x[same] @ mill, series.day[same])
         cement = np.where(mill, certificate, fit.x[same][-1])
         x = np.where(np.outer(same[at], fit.of_cause(inputs.CEMENT)), cement, x)
-    return x - fit.x[at]
+    return x - usual
 
 
 def _scatter(fit: PlantRegression, level: pd.Series) -> dict[str, Any]:
