@@ -1,7 +1,8 @@
 """Strength in place: the tank curve, read at the concrete's maturity (ASTM C1074)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from statistics import median
 from typing import Any, NamedTuple, Self
 
@@ -151,40 +152,37 @@ class InPlaceCurve:
         return float(np.clip(worth / max(self.maturity(result.age), 1e-9), 1e-3, 1))
 
 
-def tank_temperatures(batches: Register, rules: Rules) -> Floats:
-    """Each batch's own curing temperature, or else that of the practice that it follows.
+def maturity_functions(
+    name: str, batches: Register, gain: Floats, rules: Rules
+) -> Iterator[MaturityFunction]:
+    """Each batch's, from its tank and its binder. `gain` is its 7-day over its 28-day strength.
 
-    Cylinders are cured at 23 °C (ASTM C31) unless their class is EN 206's, and IS grades at 27 °C.
-    A reference in the user's rules stands for all of them.
-    """
-    usual, own = rules.maturity["reference_c"], batches.numbers("curing_temp_c")
-
-    @cache
-    def practice(typed: str, specimen: str) -> float:
-        standard = grade.standard if (grade := find_grade(typed)) else ""
-        cylinders = specimen.startswith("cylinder") and standard != "en206"
-        astm = batches.units == "us" or standard == "aci318" or cylinders
-        return INDIAN_TANK_C if standard == "is456" else ASTM_TANK_C if astm else usual
-
-    tanks = list(map(practice, batches.labels("strength_class"), judged_on(batches)))
-    changed = usual != Rules.load().maturity["reference_c"]
-    return np.where(np.isnan(own), usual if changed else tanks, own)
-
-
-def activation_energies(batches: Register, gain: Floats, rules: Rules) -> tuple[Floats, Floats]:
-    """Each batch's E/R in kelvin, and its standard deviation.
-
-    Additions raise it, and the rules give the least that it can be. Where additions may be
-    hidden, in an unnamed cement or for want of a recipe, a low 7-to-28-day `gain` stands for them.
+    Additions raise E/R, and the rules give the least that it can be. Where additions may be
+    hidden, in an unnamed cement or for want of a recipe, a low gain stands for them.
     """
     portland, cements = activation_kj_mol({}), map(cement_of, batches.labels("cement_type"))
     named = np.array([cement.activation_kj_mol if cement else np.nan for cement in cements])
     binder = recipes.total(batches, "cement", "addition")
     binder = np.where(known := binder > 0, binder, np.nan)
     stated = in_cement = np.nan_to_num(named, nan=portland)
-    for name in (name for name, role in batches.materials.items() if role == "addition"):
-        share = np.nan_to_num(batches.numbers(name) / binder)
-        stated = stated + share * (activation_kj_mol({name: 1}) - in_cement)
+    for addition in (each for each, role in batches.materials.items() if role == "addition"):
+        share = np.nan_to_num(batches.numbers(addition) / binder)
+        stated = stated + share * (activation_kj_mol({addition: 1}) - in_cement)
     shown = np.interp(gain, GAIN_RATIOS, (activation_kj_mol({"slag": SLOWEST_SLAG}), portland))
     energy = np.where(known & ~np.isnan(named), stated, np.maximum(stated, shown)) / GAS_CONSTANT_KJ
-    return np.maximum(energy, rules.maturity["activation_k"]), np.where(known, *ACTIVATION_SD_K)
+    energy = np.maximum(energy, rules.maturity["activation_k"]).round(-2)
+    own, sd = batches.numbers("curing_temp_c"), np.where(known, *ACTIVATION_SD_K)
+    usual, datum = rules.maturity["reference_c"], rules.maturity["datum_c"]
+    if usual == Rules.load().maturity["reference_c"]:  # Any other is the user's, for every batch.
+        kinds = zip(batches.labels("strength_class"), judged_on(batches), strict=True)
+        usual = [_practice_c(*kind, batches.units) or usual for kind in kinds]
+    for row, tank_c in enumerate(np.where(np.isnan(own), usual, own)):
+        yield MaturityFunction(name, tank_c, energy[row], sd[row], datum)
+
+
+def _practice_c(strength_class: str, specimen: str, units: str) -> float | None:
+    """IS grades are cured at 27 °C, and cylinders at 23 °C (ASTM C31) unless they are EN 206's."""
+    standard = grade.standard if (grade := find_grade(strength_class)) else ""
+    cylinders = specimen.startswith("cylinder") and standard != "en206"
+    astm = units == "us" or standard == "aci318" or cylinders
+    return INDIAN_TANK_C if standard == "is456" else ASTM_TANK_C if astm else None

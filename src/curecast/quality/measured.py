@@ -94,9 +94,10 @@ def _results(register: Register, needs: Requirements, rules: Rules) -> tuple[np.
     first = np.flatnonzero(late)[np.unique(rows[late], return_index=True)[1]]
     strength[rows[first]], age[rows[first]] = strengths[first], ages[first]
 
-    rows, ages, got = sound_specimens(register)[["row", "age_days", "strength_mpa"]].to_numpy().T
-    rows, got = rows[in_set := ages == age[rows.astype(int)]].astype(int), got[in_set]
-    count, (lowest, highest) = np.bincount(rows, minlength=len(age)), np.array([strength] * 2)
+    specimens = sound_specimens(register)
+    specimens = specimens[specimens["age_days"].to_numpy() == age[specimens["row"]]]
+    rows, got = specimens["row"].to_numpy(), specimens["strength_mpa"].to_numpy()
+    count, lowest, highest = np.bincount(rows, minlength=len(age)), strength.copy(), strength.copy()
     np.minimum.at(lowest, rows, got)
     np.maximum.at(highest, rows, got)
     widest = np.where(aci, looked_up(astm["widest_ranges"], count), rules.results["widest_range"])

@@ -16,7 +16,7 @@ from curecast.model.protocol import Forecaster
 from curecast.notes import Note, Option, joined
 from curecast.quality import maturity
 from curecast.quality.caution import CautiousForecaster, mix_medians
-from curecast.quality.maturity import InPlaceCurve, Logs, MaturityFunction, Result, TemperatureLog
+from curecast.quality.maturity import InPlaceCurve, Logs, Result, TemperatureLog
 from curecast.quality.outliers import voided
 from curecast.quality.rules import Rules
 from curecast.register.recipes import mixes
@@ -63,22 +63,19 @@ def striking_ages(
     method: Forecaster, batches: Register, history: Register, asked: Question, logs: Logs
 ) -> Striking:
     """See `curecast.striking_time`. The site-cured results of `history` calibrate their mixes."""
-    names, casts, rules = batches.labels("batch"), batches.cast_days(), asked.rules
+    names, casts = batches.labels("batch"), batches.cast_days()
     tank = method.predict(tank_cured(batches), ages := np.unique(AGES.clip(*method.age_limits)))
     week, month = (tank.mean[:, np.abs(np.log(ages / age)).argmin()] for age in (7, 28))
-    energy, energy_sd = maturity.activation_energies(batches, week / np.maximum(month, 0.1), rules)
-    tank_c, energy = maturity.tank_temperatures(batches, rules), energy.round(-2)
+    laws = maturity.maturity_functions(asked.function, batches, week / month.clip(0.1), asked.rules)
     # A batch with a result in doubt has no curve, and so no answer.
     high = CautiousForecaster(method, mix_medians(history)).too_strong(batches)
     tank.location[batches.specimen_column("row")[list(high)]] = np.nan
     tank.location[batches.labels("unreadable") != ""] = np.nan
     youngest = np.fmin.reduce(comparable_results(history)[1], initial=np.nan)
-    datum = rules.maturity["datum_c"]
     on_site, in_tank = (_results(batches, site, {}) for site in (True, False))
     of_mix, answers, drawn = _of_mixes(batches, history, logs), [], []
-    for row, name in enumerate(names):
-        log = _from_casting(logs.get(name) or logs.get(""), casts[row], name)
-        law = MaturityFunction(asked.function, tank_c[row], energy[row], energy_sd[row], datum)
+    for row, law in enumerate(laws):
+        log = _from_casting(logs.get(names[row]) or logs.get(""), casts[row], names[row])
         curve = InPlaceCurve(tank[row], ages, log, law).calibrated(on_site[row], of_mix[row])
         answers.append(_answer(curve, asked, on_site[row], in_tank[row], youngest))
         if len(batches) <= MAX_CURVES:
