@@ -77,7 +77,8 @@ def test_a_batch_column_gives_a_log_for_each():
     [
         ("time,temp|0,10|12,20", "in hours or in days"),
         ("hours,strength|0,10|12,20", "no time column beside a temperature"),
-        ("hours,temp|0,10|12,warm", "row 3: 'warm'"),
+        ("hours,temp|0,10|12,warm", "row 3.*'warm' is not a temperature"),
+        ("batch,hours,°C|,0,30|A,0,10|A,12,20", "row 2.*is not a batch"),
         ("hours,temp|0,10|,20|24,20", "row 3"),
         ("hours,temp_c|0,85|12,999", "no sound reading"),
         ("hours,temperature|0,39|12,44|24,48", "names no unit"),

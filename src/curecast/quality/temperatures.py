@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
+from itertools import product
 from statistics import median
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from curecast.arrays import Flags, Floats
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.quality.maturity import MAX_FRESH_C, Logs, TemperatureLog
-from curecast.reader.cells import Cells, latest
+from curecast.reader.cells import DAY, Cells, Dates, latest
 from curecast.reader.layout import read_table
 from curecast.reader.sheets import Source
+from curecast.reader.table import Column
 from curecast.units import FAHRENHEIT
 
 PLAUSIBLE_C, POWER_ON_C = (-50.0, 100.0), 85.0
@@ -54,7 +55,7 @@ def read_log(source: Source, units: str | None = None) -> tuple[Logs, list[str]]
 
     if (table := read_table(source, is_header)) is None:
         raise InputError(f"The log has no time column beside a temperature column. {_EXAMPLE}")
-    of, notes = defaultdict[str, list[Any]](list), list[str]()
+    of, notes = defaultdict[str, list[Column]](list), list[str]()
     for column in (column for column in table.columns if column.filled.any()):
         bare = re.fullmatch(f"{_SENSOR}|{_PLACE}", column.header.lower())
         names = bare and np.isnan(column.numbers().values).all()  # Of sensors, or of places.
@@ -62,20 +63,19 @@ def read_log(source: Source, units: str | None = None) -> tuple[Logs, list[str]]
     sensors, clocks = of["sensor"] + of["place"], of["date"] + of["elapsed"] + of["time"]
     if not sensors:
         notes.append("The log is of the air, which is taken as the concrete's.")
-    readings = np.array([_celsius(table, column, units, notes) for column in sensors or of["air"]])
+    readings = np.array([_celsius(column, units, notes) for column in sensors or of["air"]])
     if np.isnan(readings).all() or not clocks:
         raise InputError(f"The log has no readings. {_EXAMPLE}")
-    days, dated = _times(table, of, clocks[0])
-    _refuse(table, ~np.isnan(readings).all(axis=0) & np.isnan(days), clocks[0], "a time")
+    days, dated = _times(of, clocks[0])
     keys = {role: _named(of[role][0]) if of[role] else "" for role in ("batch", "which")}
+    _refuse((read := ~np.isnan(readings).all(axis=0)) & np.isnan(days), clocks[0], "a time")
+    for column in of["batch"][:1]:
+        _refuse(read & (keys["batch"] == ""), column, "a batch")
     logs, rows = {}, pd.DataFrame({"days": days} | keys).dropna()
     for name, own in rows.groupby("batch", sort=False):
         start = own["days"].min() if dated else 0
-        tracks = [
-            pd.Series(sensor[at], days[at] - start).dropna()
-            for at in own.groupby("which").groups.values()
-            for sensor in readings
-        ]
+        pairs = product(own.groupby("which").groups.values(), readings)
+        tracks = [pd.Series(sensor[at], days[at] - start).dropna() for at, sensor in pairs]
         if tracks := [track.groupby(level=0).min() for track in tracks if len(track)]:
             cast = pd.Timestamp(round(start * 86_400), unit="s") if dated else None
             logs[str(name)] = TemperatureLog(*_coldest(tracks, notes), cast)
@@ -83,30 +83,29 @@ def read_log(source: Source, units: str | None = None) -> tuple[Logs, list[str]]
     return logs, list(dict.fromkeys(notes))
 
 
-def _named(column: Any) -> np.ndarray:
+def _named(column: Column) -> np.ndarray:
     """Each row's batch, sensor or date, which holds until the next is named."""
     return column.text()[latest(column.filled)]
 
 
-def _refuse(table: Any, faulty: Flags | None, column: Any, wanted: str) -> None:
+def _refuse(faulty: Flags | None, column: Column, wanted: str) -> None:
     for row in np.flatnonzero(faulty if faulty is not None else [])[:1]:
-        text = "'{cell}' under '{header}' is not {wanted}. Correct it, or remove the row."
-        values = {"cell": column.shown(row), "header": column.header, "wanted": wanted}
-        raise InputError(Note(text, place=table.where(row), **values))
+        text = "'{cell}' is not {wanted}. Correct it, or remove the row."
+        raise InputError(Note(text, place=column.where(row), cell=column.shown(row), wanted=wanted))
 
 
-def _celsius(table: Any, column: Any, units: str | None, notes: list[str]) -> Floats:
+def _celsius(column: Column, units: str | None, notes: list[str]) -> Floats:
     values, unread, _ = column.numbers(typical=20)
     if unread is not None:
         fault = column.each(lambda cell: bool(_FAULT.fullmatch(str(cell))), bool)
-        _refuse(table, unread & ~fault, column, "a temperature")
+        _refuse(unread & ~fault, column, "a temperature")
         values = np.where(fault, np.inf, values)
     header = re.sub(rf"({_SENSOR}) [cf]$", "", column.header.lower())  # A letter, not a unit.
     stated = f"{header} {column.shown(int(column.filled.argmax()))}"
     fahrenheit = bool(_word(r"f|degf|fahrenheit", stated))
     if not fahrenheit and not _word(r"c|degc|celsius", stated):
         sound = values[(values > PLAUSIBLE_C[0]) & np.isfinite(values)]
-        fahrenheit = units == "us" or (sound[:1] > MAX_FRESH_C).any()
+        fahrenheit = units == "us" or any(sound[:1] > MAX_FRESH_C)
         if not (units or fahrenheit) and 2 * (sound >= FAHRENHEIT.zero).sum() > len(sound):
             text = "'{header}' names no unit. Put °C or °F in the header, or give {units}."
             raise InputError(Note(text, header=column.header, units=Option("units", "us")))
@@ -115,12 +114,12 @@ def _celsius(table: Any, column: Any, units: str | None, notes: list[str]) -> Fl
     return FAHRENHEIT.to_si(values) if fahrenheit else values
 
 
-def _times(table: Any, of: dict[str, list[Any]], clock: Any) -> tuple[Floats, bool]:
+def _times(of: dict[str, list[Column]], clock: Column) -> tuple[Floats, bool]:
     """Each row's time in days, and whether those count from 1970 and not from casting."""
     counted = []
     for column in of["elapsed"]:
         if (numbers := column.numbers(typical=24)).unread is None or not of["date"]:
-            _refuse(table, numbers.unread, column, "a time since casting")
+            _refuse(numbers.unread, column, "a time since casting")
             counted.append(numbers.values * _DAYS_IN[_word(_ROLES["elapsed"], column.header)[0]])
     if counted:
         spans = [np.fmin.reduce([*map(_span, _days(column.dates))]) for column in of["date"]]
@@ -134,7 +133,7 @@ def _times(table: Any, of: dict[str, list[Any]], clock: Any) -> tuple[Floats, bo
     if of["date"] and (hours := of["time"] + of["elapsed"]):
         typed = np.where(hours[0].filled, _named(clock) + " " + hours[0].text(), "")
         dates = Cells(typed).dates
-    _refuse(table, dates.unread, clock, "a date and time")
+    _refuse(dates.unread, clock, "a date and time")
     # Readings a day apart in one order are a month apart in the other.
     faults = [(np.isnan(days).sum(), _span(days)) for days in _days(dates)]
     days, settled = _days(dates)[int(faults[0] > faults[1])], faults[0] != faults[1]
@@ -196,9 +195,9 @@ def _word(pattern: str, text: str) -> str:
     return found[0] if (found := re.search(rf"\b({pattern})\b", " ".join(words))) else ""
 
 
-def _days(dates: Any) -> Floats:
+def _days(dates: Dates) -> Floats:
     """Since 1970, with the day first and with the month first."""
-    return (np.array([dates.dmy, dates.mdy]) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    return (np.array([dates.dmy, dates.mdy]) - np.datetime64("1970-01-01")) / DAY
 
 
 def _span(days: Floats) -> float:
