@@ -114,13 +114,11 @@ def test_what_lies_outside_the_training_data_is_named(model, changes, words):
 )
 def test_an_ordinary_or_unknown_amount_is_not_flagged(model, changes):
     assert model.forecast(untested(**changes))["outside"].item() == ""
-    assert model.envelope.contains(untested(**changes)).item()
 
 
 def test_leaving_out_a_material_that_every_mix_had_is_flagged():
     envelope = Envelope.of(curecast.read(TRAINING.assign(slag=50.0)))
     assert "slag 0 kg/m³; trained on 50 only" in envelope.outside(untested(slag=None))[0]
-    assert not envelope.contains(untested(slag=None)).item()
 
 
 def test_only_the_age_outside_is_flagged(model):

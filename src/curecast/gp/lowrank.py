@@ -6,7 +6,7 @@ Time is linear in the rows, which pass through in parts. Memory does not grow wi
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +14,88 @@ from scipy import linalg, sparse
 
 from curecast.arrays import Floats, Ints, look_up
 from curecast.gp import threads
-from curecast.gp.basis import FeatureMap
 from curecast.gp.exact import whitener
-from curecast.gp.terms import Kernel, within_runs
+from curecast.gp.terms import Kernel, Term, within_runs
 from curecast.storable import storable
+
+# The most landmarks for the leading directions of a term's loadings, and for one with groups.
+MAX_LANDMARKS = (300, 50, 10)
+MAX_GROUPED_LANDMARKS = (400, 30)
+LOCAL_FEATURES = 3
+# A direction, or a further landmark, must hold this share of its term's variance.
+MIN_SHARE = 0.01
+
+
+@storable("gp.landmarks")
+@dataclass(frozen=True)
+class Landmarks:
+    """A term with points, seen through a few of its sites (the Nyström approximation).
+
+    Attributes:
+        sites: The landmarks, most informative first, so that any leading part of them serves.
+        whitening: Turns correlations with the landmarks into independent features.
+        directions: An orthonormal basis for the loadings, largest variance first.
+        ranks: How many landmarks each of the leading directions uses.
+    """
+
+    sites: Term
+    whitening: Floats
+    directions: Floats
+    ranks: tuple[int, ...]
+
+    @classmethod
+    def of(cls, sample: Term) -> Landmarks:
+        sample = sample.merged()
+        factor, order, rank, _ = linalg.lapack.dpstrf(
+            sample.correlation(sample), MIN_SHARE, lower=True
+        )
+        shares, directions = _principal(sample.loadings)
+        most = MAX_LANDMARKS if sample.groups is None else MAX_GROUPED_LANDMARKS
+        left = factor.diagonal()[:rank] ** 2
+        ranks = [
+            min(cap, int((share * left > MIN_SHARE).sum()))
+            for cap, share in zip(most, shares, strict=False)
+        ]
+        kept = max(ranks[0], 1)
+        sites = replace(sample.only(order[:kept] - 1), loadings=np.zeros(0), sites=order[:0])
+        whitening = np.linalg.inv(np.tril(factor[:kept, :kept])).T
+        return cls(sites, whitening, directions, tuple(ranks))
+
+    def features(self, term: Term) -> tuple[list[Floats], Floats]:
+        """The term's features, and the loadings of what they leave out at each row's own site."""
+        term = term.merged()
+        near = term.correlation(self.sites) @ self.whitening
+        loadings = term.loadings @ self.directions
+        features: list[Floats] = []
+        for k, rank in enumerate(self.ranks):
+            features.append(near[term.sites, :rank] * loadings[:, [k]])
+            missed = np.maximum(1 - (near[:, :rank] ** 2).sum(axis=1), 0)
+            loadings[:, k] *= np.sqrt(missed)[term.sites]
+        return features, loadings
+
+
+@storable("gp.basis")
+@dataclass(frozen=True)
+class FeatureMap:
+    """Features whose weights all rows share, and local ones with weights for each group.
+
+    The local features carry the kernel's grouped term, and what the landmarks miss: rows of one
+    group lie at or near one site, so they miss the same.
+    """
+
+    landmarks: tuple[Landmarks | None, ...]
+    local_directions: Floats
+
+    @classmethod
+    def of(cls, sample: Kernel) -> FeatureMap:
+        landmarks = tuple(None if t.points is None else Landmarks.of(t) for t in sample.shared)
+        return cls(landmarks, _principal(_split(landmarks, sample)[1])[1][:, :LOCAL_FEATURES])
+
+    def features(self, kernel: Kernel, groups: Ints) -> tuple[Floats, Floats, Ints]:
+        """Shared features, local ones (zero outside `groups`), and each row's place in `groups`."""
+        shared, local, labels = _split(self.landmarks, kernel)
+        place, known = look_up(labels, groups)
+        return shared, local @ self.local_directions * known[:, None], place
 
 
 @storable("gp.lowrank")
@@ -55,7 +133,7 @@ class LowRank:
 
         def summed(rows: Ints) -> tuple[Floats, Ints, Floats]:
             kernel, y = at(rows.ravel())
-            shared, local, place = _features(basis, groups, kernel)
+            shared, local, place = basis.features(kernel, groups)
             own = _own(kernel, shared, local, rows.shape[1])
             own += kernel.noise_variance.reshape(*rows.shape, 1) * np.eye(rows.shape[1])
             # Columns: shared features, y, local features.
@@ -88,16 +166,16 @@ class LowRank:
         return whitener(self.factor)
 
     def mean(self, query: Kernel) -> Floats:
-        return self._mean(*_features(self.basis, self.groups, query))
+        return self._mean(*self.basis.features(query, self.groups))
 
     def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats]:
-        features = _features(self.basis, self.groups, query)
+        features = self.basis.features(query, self.groups)
         covariance = np.add(*(within_runs(root, width) for root in self._roots(*features)))
         own = _own(query, features[0], features[1], width)
         return self._mean(*features).reshape(-1, width), covariance, own
 
     def between(self, query: Kernel) -> Floats:
-        shared, local, place = _features(self.basis, self.groups, query)
+        shared, local, place = self.basis.features(query, self.groups)
         shared_root, local_root = self._roots(shared, local, place)
         by_group = (local_root @ local_root.T - local @ local.T) * (place[:, None] == place)
         missed = query.shared_covariance(query) - shared @ shared.T
@@ -112,14 +190,29 @@ class LowRank:
         return self._whiten(net), np.einsum("rk,rkj->rj", local, self.local_roots[place])
 
 
-def _features(basis: FeatureMap, groups: Ints, kernel: Kernel) -> tuple[Floats, Floats, Ints]:
-    """Shared features, local ones (zero outside `groups`), and each row's place in `groups`."""
-    shared, local, labels = basis.features(kernel)
-    place, known = look_up(labels, groups)
-    return shared, local * known[:, None], place
-
-
 def _own(kernel: Kernel, shared: Floats, local: Floats, width: int) -> Floats:
     """Each unit's own covariance, which takes in all that the features leave out."""
     whole = kernel.shared_within(width) + kernel.own.within(width)
     return whole - within_runs(shared, width) - within_runs(local, width)
+
+
+def _split(landmarks: tuple[Landmarks | None, ...], kernel: Kernel) -> tuple[Floats, Floats, Ints]:
+    shared, local = [], []
+    for term, marks in zip(kernel.shared, landmarks, strict=True):
+        if marks is not None:
+            features, missed = marks.features(term)
+            shared += features
+            if term.groups is None:
+                local.append(missed)
+        elif term.groups is None:
+            shared.append(term.loadings)
+        else:
+            local.append(term.loadings)
+            groups = term.groups[term.sites]
+    return np.hstack(shared), np.hstack(local), groups
+
+
+def _principal(loadings: Floats) -> tuple[Floats, Floats]:
+    """Each principal direction's share of the variance, and the directions, largest first."""
+    variances, directions = np.linalg.eigh(loadings.T @ loadings)
+    return variances[::-1] / variances.sum(), directions[:, ::-1].copy()

@@ -12,9 +12,8 @@ import pandas as pd
 
 from curecast.arrays import Floats, Ints, members
 from curecast.gp import threads
-from curecast.gp.basis import FeatureMap
 from curecast.gp.exact import Exact
-from curecast.gp.lowrank import LowRank
+from curecast.gp.lowrank import FeatureMap, LowRank
 from curecast.gp.terms import Kernel, Term, Values
 from curecast.storable import storable
 

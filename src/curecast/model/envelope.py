@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
+from curecast.model.default.encoder import label
 from curecast.notes import Note, joined
 from curecast.register.columns import MATERIALS
 from curecast.register.register import Register
@@ -26,6 +26,7 @@ LABELS = ("mix_code", "source", "cement_type")
 _ESSENTIAL = ("cement", "water", "fine_aggregate", "coarse_aggregate")
 # A covariate whose name ends so is in that SI unit, whatever the file had.
 _CONVERTED = ("c", "mm", "mpa")
+_NEVER = "never seen in training"
 # Name, unit and decimals. Everything else is a material, in kg/m³, or a covariate.
 _WORDING = {
     "water_binder_ratio": ("w/b", "", 3),
@@ -69,86 +70,62 @@ class Envelope:
         labels = {name: sorted(set(trained.labels(name)) - {""}) for name in LABELS}
         return cls(ranges, dict(trained.materials), labels)
 
-    def contains(self, batches: Register) -> Flags:
-        """Which batches lie inside every range. Builds no text, so it suits a search."""
-        inside = np.ones(len(batches), dtype=bool)
-        for name, values in self._compared(batches).items():
-            inside &= ~self._beyond(name, values, batches)
-        return inside
-
     def outside(self, batches: Register) -> np.ndarray:
         """For each batch, a note of what lies outside the training data; "" if nothing does."""
-        text = np.full(len(batches), "", dtype=object)
-        for name, values in self._compared(batches).items():
-            if (beyond := self._beyond(name, values, batches)).any():
+        text, quantities = np.full(len(batches), "", dtype=object), _quantities(batches)
+        for name in self.materials:
+            if name not in quantities and name not in _ESSENTIAL:
+                quantities[name] = 0 * quantities["binder"]
+        for name, values in quantities.items():
+            # A model of no data at all has the prior's knowledge of the standard materials.
+            new = name in batches.materials and (self.ranges or name not in MATERIALS)
+            if new or name in self.ranges:
                 weighed = name == "binder" or name in batches.materials or name in self.materials
-                self._describe(text, beyond, name, values, weighed)
-        for name, seen in self._seen.items():
-            if batches.has(name):
-                labels = batches.labels(name)
-                new = np.array([label not in seen for label in labels], dtype=bool)
-                if name == "mix_code" and new.any():
-                    # A lab that numbers its trial mixes gives each a new code; the recipe decides.
-                    new &= (labels != batches.labels("batch")) | ~any_known(batches, ("cement",))
-                _append(text, new, labels[new], partial(_never_seen, name))
+                self._flag(text, name, values, weighed)
+        for name in filter(batches.has, self._seen):
+            labels = batches.labels(name)
+            unseen = np.array([label(one) not in self._seen[name] for one in labels], dtype=bool)
+            if name == "mix_code" and unseen.any():
+                # A lab that numbers its trial mixes gives each a new code; the recipe decides.
+                unseen &= (labels != batches.labels("batch")) | ~any_known(batches, ("cement",))
+            words = name.replace("_", " ")
+            _append(text, unseen, labels, f"{{words}} {{value}}; {_NEVER}", words=words)
         return text
 
     def outside_at(self, batches: Register, rows: Ints, ages: Floats) -> np.ndarray:
         """The same for batch `rows[i]` at `ages[i]` days, the age included."""
         text = self.outside(batches)[rows]
-        if (beyond := self._beyond("age_days", ages, batches)).any():
-            self._describe(text, beyond, "age_days", ages, False)
+        if "age_days" in self.ranges:
+            self._flag(text, "age_days", ages, weighed=False)
         return text
 
     @cached_property
-    def _seen(self) -> dict[str, set[str]]:
+    def _seen(self) -> dict[str, set[int]]:
         """A label is news only to a model that was trained with labels of its kind."""
-        return {name: {"", *seen} for name, seen in self.labels.items() if seen}
+        return {name: set(map(label, ("", *seen))) for name, seen in self.labels.items() if seen}
 
-    def _compared(self, batches: Register) -> dict[str, Floats]:
-        values = _quantities(batches)
-        absent = np.where(np.isnan(values["binder"]), np.nan, 0.0)
-        left_out = (name for name in self.materials if name not in (*values, *_ESSENTIAL))
-        return values | dict.fromkeys(left_out, absent)
-
-    def _beyond(self, name: str, values: Floats, batches: Register) -> Flags:
-        if name in self.ranges:
-            low, high = self.ranges[name]
-            if name == AIR:
-                return (values < low - AIR_TOLERANCE_PCT) | (values > high + AIR_TOLERANCE_PCT)
-            return (values < low - TOLERANCE * abs(low)) | (values > high + TOLERANCE * abs(high))
-        # A model of no data at all has the prior's knowledge of the standard materials.
-        if name in batches.materials and (self.ranges or name not in MATERIALS):
-            return values > 0
-        return np.zeros(len(values), dtype=bool)
-
-    def _describe(
-        self, text: np.ndarray, beyond: Flags, name: str, values: Floats, weighed: bool
-    ) -> None:
+    def _flag(self, text: np.ndarray, name: str, values: Floats, weighed: bool) -> None:
         low, high = self.ranges.get(name, (0.0, 0.0))
+        below, above = (
+            AIR_TOLERANCE_PCT if name == AIR else TOLERANCE * abs(e) for e in (low, high)
+        )
+        if not (beyond := (values < low - below) | (values > high + above)).any():
+            return
         ending = next((end for end in _CONVERTED if name.endswith(f"_{end}")), "")
         plain = name.removesuffix(f"_{ending}").replace("_", " ")
-        words, unit, decimals = _WORDING.get(
-            name, (plain, "", 0 if high >= 200 else 1 if high >= 20 else 3)
+        decimals = 0 if high >= 200 else 1 if high >= 20 else 3
+        words, unit, decimals = _WORDING.get(name, (plain, "", decimals))
+        form, least, most = (
+            "kg_m3" if weighed else ending,
+            round(low, decimals),
+            round(high, decimals),
         )
-        form = "kg_m3" if weighed else ending
-        bare = f"#{form}" if form else "g"
-        if weighed and high == 0:
-            trained = "never seen in training"
-        elif round(low, decimals) == round(high, decimals):
-            trained = f"trained on {{least:{bare}}} only"
-        else:
-            trained = f"trained on {{least:{bare}}} to {{most:{bare}}}"
-        template = f"{{words}} {{value:{form or 'g'}}}{'' if form else unit}; {trained}"
-        limits: dict[str, Any] = {
-            "words": words,
-            "least": round(low, decimals),
-            "most": round(high, decimals),
-        }
-        shown = values[beyond].round(decimals)
-        _append(
-            text, beyond, shown, lambda value: Note(template, kind="outside", value=value, **limits)
+        value, bare = (f"{{value:{form}}}", f"#{form}") if form else (f"{{value:g}}{unit}", "g")
+        span = f"trained on {{least:{bare}}} " + (
+            "only" if least == most else f"to {{most:{bare}}}"
         )
+        template = f"{{words}} {value}; {_NEVER if weighed and high == 0 else span}"
+        _append(text, beyond, values.round(decimals), template, words=words, least=least, most=most)
 
 
 def _quantities(register: Register) -> dict[str, Floats]:
@@ -165,28 +142,10 @@ def _quantities(register: Register) -> dict[str, Floats]:
     return {"binder": binder, "water_binder_ratio": ratio, **amounts, **conditions}
 
 
-def _never_seen(kind: str, label: object) -> str:
-    return Note(
-        "{what} {label}; never seen in training",
-        kind="outside",
-        what=kind.replace("_", " "),
-        label=label,
+def _append(text: np.ndarray, rows: Flags, values: np.ndarray, template: str, **rest: Any) -> None:
+    """Add a finding about its value to these rows of `text`, wording each distinct note once."""
+    finding = cache(lambda value: Note(template, kind="outside", value=value, **rest))
+    added = cache(
+        lambda old, value: joined((old, finding(value)), " | ") if old else finding(value)
     )
-
-
-def _append(
-    text: np.ndarray, flagged: Flags, values: np.ndarray, phrase: Callable[[object], str]
-) -> None:
-    """Add a phrase to each flagged entry of `text`, wording each distinct note once."""
-    if not len(values):
-        return
-    which, distinct = pd.factorize(values)
-    earlier, before = pd.factorize(text[flagged])
-    pair, pairs = pd.factorize(earlier * len(distinct) + which)
-    phrases = [phrase(value) for value in distinct.tolist()]
-    notes = np.empty(len(pairs), dtype=object)
-    for place, (first, second) in enumerate(divmod(code, len(distinct)) for code in pairs.tolist()):
-        notes[place] = (
-            joined((before[first], phrases[second]), " | ") if before[first] else phrases[second]
-        )
-    text[flagged] = notes[pair]
+    text[rows] = np.frompyfunc(added, 2, 1)(text[rows], values[rows])

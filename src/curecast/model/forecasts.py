@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,16 +38,19 @@ class Forecasts:
     @classmethod
     def of(cls, forecaster: Forecaster, batches: Register, ages: Ages = None) -> Forecasts:
         """Forecast each batch at each of `ages`, batch by batch."""
+        days = np.unique(batches.specified_ages()) if ages is None else checked_ages(ages)
+        if len(batches) * len(days) > MAX_FORECASTS:
+            raise InputError(
+                f"{len(batches):,} batches at {len(days):,} ages exceed the limit of "
+                f"{MAX_FORECASTS:,} forecasts at once. Ask for fewer ages or batches."
+            )
         if ages is None:
-            specified = batches.specified_ages()
-            distinct, column = np.unique(specified, return_inverse=True)
-            rows, grid = np.arange(len(batches)), _predict(forecaster, batches, distinct)
-            return cls(batches, rows, specified, grid[rows, column])
-        wanted = checked_ages(ages)
-        grid = _predict(forecaster, batches, wanted)
-        flat = replace(grid, location=grid.location.ravel(), scale=grid.scale.ravel())
-        rows = np.repeat(np.arange(len(batches)), len(wanted))
-        return cls(batches, rows, np.tile(wanted, len(batches)), flat)
+            rows, column = np.arange(len(batches)), np.searchsorted(days, batches.specified_ages())
+        else:
+            rows, column = np.divmod(np.arange(len(batches) * len(days)), len(days))
+        if not len(batches):
+            return cls(batches, rows, days[column], Predictive(np.zeros(0), np.ones(0)))
+        return cls(batches, rows, days[column], forecaster.predict(batches, days)[rows, column])
 
     def columns(self, level: float = 0.9) -> dict[str, Any]:
         """The forecast table's columns, in order."""
@@ -104,14 +107,3 @@ def check_level(level: float) -> None:
     """Refuse a level that is not a probability."""
     if not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1 (0.9 for 90%), not {level:g}.")
-
-
-def _predict(forecaster: Forecaster, batches: Register, ages: Floats) -> Predictive:
-    if len(batches) * len(ages) > MAX_FORECASTS:
-        raise InputError(
-            f"{len(batches):,} batches at {len(ages):,} ages exceed the limit of "
-            f"{MAX_FORECASTS:,} forecasts at once. Ask for fewer ages or batches."
-        )
-    if not len(batches):
-        return Predictive(np.zeros((0, len(ages))), np.ones((0, len(ages))))
-    return forecaster.predict(batches, ages)

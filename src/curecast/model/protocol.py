@@ -1,7 +1,5 @@
 """What every forecasting method offers, and the list of methods."""
 
-from __future__ import annotations
-
 import inspect
 from pkgutil import resolve_name
 from typing import Any
@@ -53,7 +51,7 @@ class Forecaster:
         forecast = self.predict(batches, ages)
         return forecast, forecast.scale[:, :, None] ** 2 * np.eye(len(ages))
 
-    def held_out(self) -> Forecaster:
+    def held_out(self) -> "Forecaster":
         """A view that never counts what the fit learned from the batch that it is forecasting.
 
         Use it to judge a result against its batch's forecast without it. A batch is recognised by
@@ -78,9 +76,6 @@ class Forecaster:
     def covers(self, batches: Register, age: float) -> Flags:
         """Which batches can be forecast at `age`."""
         return np.ones(len(batches), dtype=bool)
-
-    def check_scope(self, batches: Register, ages: Floats) -> None:
-        """Refuse, with the reason, unless every batch can be forecast at every age."""
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         """Tables of what was learned, by title."""

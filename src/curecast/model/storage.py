@@ -1,25 +1,21 @@
 """Model files: a zip of a JSON manifest and NumPy arrays. Opening one runs none of its content."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Iterable
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from curecast import __version__, storable
 from curecast.errors import InputError
+from curecast.model import format_1
 from curecast.model.protocol import METHODS, method_class
 from curecast.notes import Note
 from curecast.register.register import Register
@@ -31,19 +27,6 @@ MAX_BYTES = 2**30
 MAX_MANIFEST_BYTES = 2**26
 _TABLES = ("batches", "specimens")
 _DESCRIPTION = ("materials", "covariates", "factors", "mapping", "units")
-# What zipfile, json, NumPy and the stored classes raise on content that is not what they expect.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
 
 
 @cache
@@ -64,9 +47,12 @@ def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -
         settings: The keywords of `fit`, which with `register` are enough to fit again.
         fitted: The storable objects that save doing so, until the revision changes.
     """
-    arrays: dict[str, NDArray[Any]] = {}
+    arrays: dict[str, np.ndarray] = {}
     described = {name: getattr(register, name) for name in _DESCRIPTION}
-    tables = {name: _to_columns(getattr(register, name)) for name in _TABLES}
+    for table in _TABLES:
+        described[table] = {
+            name: _to_column(held) for name, held in getattr(register, table).items()
+        }
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -74,7 +60,7 @@ def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -
         "method": settings["method"],
         "target": settings["target"],
         "settings": storable.flatten(settings, arrays),
-        "register": storable.flatten(described | tables, arrays),
+        "register": storable.flatten(described, arrays),
         "revision": revision(),
         "content": storable.flatten(fitted, arrays),
         "arrays": list(arrays),
@@ -93,15 +79,13 @@ def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -
 def load(path: str | os.PathLike[str]) -> tuple[Register | None, dict[str, Any], Any]:
     """What `pack` was given. Format 1 has no register, and another revision no fitted state."""
     try:
-        file = open(path, "rb")  # noqa: PTH123, SIM115
-    except OSError as error:
-        raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
-    try:
-        with file, zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(path) as archive:
             return _unpack(archive, path)
-    except InputError:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except (InputError, ImportError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # Unexpected content can make zipfile, NumPy or a class raise any.
         problem = "{path} is damaged, or is not a curecast model."
         raise InputError(Note(problem, path=str(path), remedy="Fit it again.")) from error
 
@@ -119,49 +103,38 @@ def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
     members = {key: _member(archive, f"{key}.npy") for key in dict.fromkeys(manifest["arrays"])}
     if manifest.pop("sha256") != _digest(manifest, members.values()):
         raise ValueError("the checksum differs")
-    method, target = manifest["method"], manifest["target"]
-    if method not in METHODS:
+    named = {"method": manifest["method"], "target": manifest["target"]}
+    if named["method"] not in METHODS:
         raise InputError(f"{path} holds a method that this curecast lacks. Upgrade curecast.")
-    # Importing a method's module is what allows its classes to be rebuilt.
-    import_module("curecast.model.envelope")
-    if target == "strength_mpa":
-        method_class(method)
-    else:
-        import_module("curecast.model.properties")
+    method_class(named["method"])  # Importing its module is what allows its classes to be rebuilt.
     arrays = {
         key: np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
         for key, data in members.items()
     }
     if manifest["version"] == 1:
-        former = import_module("curecast.model.format_1").CLASSES
-        settings = {"method": method, "target": target}
-        return None, settings, storable.rebuild(manifest["content"], arrays, former)
+        return None, named, storable.rebuild(manifest["content"], arrays, format_1.CLASSES)
     settings, parts = (storable.rebuild(manifest[k], arrays, {}) for k in ("settings", "register"))
-    register = Register(**parts | {name: _from_columns(parts[name]) for name in _TABLES})
+    for table in _TABLES:
+        parts[table] = pd.DataFrame(
+            {name: _from_column(held) for name, held in parts[table].items()}
+        )
     current = manifest["revision"] == revision()
     fitted = storable.rebuild(manifest["content"], arrays, {}) if current else None
-    return register, {**settings, "method": method, "target": target}, fitted
+    return Register(**parts), settings | named, fitted
 
 
-def _to_columns(table: pd.DataFrame) -> dict[str, Any]:
-    """Numbers and dates as arrays; text as codes, with the labels that they stand for."""
-    columns: dict[str, Any] = {}
-    for name, values in table.items():
-        if values.dtype.kind == "O":
-            codes, labels = pd.factorize(values.fillna(""))
-            columns[str(name)] = {"codes": codes, "labels": [str(label) for label in labels]}
-        else:
-            columns[str(name)] = values.to_numpy()
-    return columns
+def _to_column(values: pd.Series) -> Any:
+    """Numbers and dates as an array; text as codes, with the labels that they stand for."""
+    if values.dtype.kind != "O":
+        return values.to_numpy()
+    codes, labels = pd.factorize(values.fillna(""))
+    return {"codes": codes, "labels": [str(label) for label in labels]}
 
 
-def _from_columns(columns: dict[str, Any]) -> pd.DataFrame:
-    def restored(held: Any) -> Any:
-        if isinstance(held, dict):
-            return pd.Series(np.array(held["labels"], dtype=object)[held["codes"]], dtype=object)
+def _from_column(held: Any) -> Any:
+    if not isinstance(held, dict):
         return held
-
-    return pd.DataFrame({name: restored(held) for name, held in columns.items()})
+    return pd.Series(np.array(held["labels"], dtype=object)[held["codes"]], dtype=object)
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -181,7 +154,7 @@ def _check_size(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
         )
 
 
-def _to_bytes(array: NDArray[Any]) -> bytes:
+def _to_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()

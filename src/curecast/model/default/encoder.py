@@ -78,7 +78,7 @@ class Encoder:
         whole, finished = ~np.isnan(amounts).any(axis=1), ~register.pending()
         coded, usual_grades = whole & (register.labels("mix_code") != ""), grades[finished & whole]
         # A mix's class is that of its finished batches, whatever a later pour asks of it.
-        graded = (finished | tested & ~np.isin(mix, mix[finished])) & (mix != _label(""))
+        graded = (finished | tested & ~np.isin(mix, mix[finished])) & (mix != label(""))
 
         mill = _mill(register)
         mills = pd.Series(mill).groupby(register.labels("cement_type"))
@@ -115,7 +115,7 @@ class Encoder:
         amounts = np.where(np.isnan(amounts), self.usual_amounts, amounts)
         grade = self._grade(register, _mixes(code, given)) * gaps if gaps.any() else 0 * gaps
         mix = code
-        if (uncoded := code == _label("")).any():
+        if (uncoded := code == label("")).any():
             dry = amounts[:, self.roles["water"] == 0].round(2)
             mix = np.where(uncoded, fingerprint(dry, unseen, gaps, grade), code)
         stated = np.array([register.numbers(name) for name in self.conditions]).T
@@ -156,7 +156,7 @@ class Encoder:
     @staticmethod
     def labels(register: Register, column: str) -> Ints:
         """A 64-bit label for each batch's text in this column, whatever its case and spacing."""
-        return _each(register.labels(column), _label, np.uint64)
+        return _each(register.labels(column), label, np.uint64)
 
     @cached_property
     def roles(self) -> dict[Role, Floats]:
@@ -186,9 +186,9 @@ class Encoder:
     def _places(self, register: Register, column: str) -> Ints:
         """Each batch's position among the column's levels. Blank is the only level, if just one."""
         levels = self.levels[column]
-        known = {_label(""): BLANK if len(levels) > 1 else 0}
-        known.update(reversed([(_label(level), place) for place, level in enumerate(levels)]))
-        return _each(register.labels(column), lambda text: known.get(_label(text), NEW), int)
+        known = {label(""): BLANK if len(levels) > 1 else 0}
+        known.update(reversed([(label(level), place) for place, level in enumerate(levels)]))
+        return _each(register.labels(column), lambda text: known.get(label(text), NEW), int)
 
     def _cement(self, name: str) -> tuple[float, ...]:
         """A cement's `BatchFeatures.cement`, and the log of its usual mill certificate."""
@@ -217,14 +217,15 @@ def digest(text: str) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _label(text: str) -> int:
+def label(text: str) -> int:
+    """The same, whatever its decimal mark too."""
     return digest(str(text).replace(",", "."))
 
 
 def _each(labels: np.ndarray, function: Callable[[Any], Any], dtype: type) -> np.ndarray:
     """`function` of each label, called once for each distinct one."""
     which, distinct = pd.factorize(labels) if len(labels) > 1 else (slice(None), labels)
-    return np.array([function(label) for label in distinct], dtype=dtype)[which]
+    return np.array([function(one) for one in distinct], dtype=dtype)[which]
 
 
 def _matching(materials: Mapping[str, Role], pattern: re.Pattern[str]) -> list[str]:
@@ -262,7 +263,7 @@ def _amounts(register: Register, materials: dict[str, Role]) -> Floats:
 
 def _mixes(code: Ints, amounts: Floats) -> Ints:
     """A label for the mix code, or else for what is given of the recipe; that of "" for neither."""
-    unnamed = (code == _label("")) & ~np.isnan(amounts).all(axis=1)
+    unnamed = (code == label("")) & ~np.isnan(amounts).all(axis=1)
     return np.where(unnamed, fingerprint(np.nan_to_num(amounts).round(2)), code)
 
 
