@@ -489,3 +489,28 @@ def test_the_review_and_the_documents_take_what_was_typed(site):
         page = shown(site, path, source="Plant A")
         assert code in page and "Plant B" not in page
     assert "Slag" in shown(site, "/quality/cards")
+
+
+def test_the_parts_and_the_filter_follow_each_change(site):
+    rows = [f"P{n},M1,C25/30,cube,2025-03-{n + 1:02},42\n" for n in range(6)]
+    site.load("Batch,Mix code,Class,Specimen,Cast date,28 days\n" + "".join(rows))
+    before = shown(site, "/quality/conformity")
+    assert "does not conform" not in before and "North" not in shown(site, "/quality")
+    specimen = site.get("batches/P5")["specimens"][0]["id"]
+    site.patch(f"measurements/{specimen}", strength_mpa=20).raise_for_status()
+    assert "one result: 20.0 MPa against 26.0" in shown(site, "/quality/conformity")
+    submit(site, f"/undo/{site.get('status')['revision']}").raise_for_status()
+    assert shown(site, "/quality/conformity") == before
+    site.patch("batches/P0", source="North").raise_for_status()
+    assert "North" in shown(site, "/quality")
+
+
+def test_a_sliders_move_gets_the_whole_pages_figures_without_its_lists(fitted):
+    query = {"units": "si", "code": "P101", **amounts(RECIPE)}
+    whole, part = (
+        fitted.client.get("/mix", params=query, headers=headers).text
+        for headers in ({}, {"Curecast-Part": "1"})
+    )
+    figures = [re.search('id="readout".*?class="legend"', page, re.S)[0] for page in (whole, part)]
+    assert figures[0] == figures[1] and "Strength at 28 days" in figures[0]
+    assert 'class="filter"' in whole and 'class="filter"' not in part

@@ -16,9 +16,8 @@ from curecast.design.materials import MaterialsLike, catalogue
 from curecast.errors import InputError
 from curecast.files import replacing
 from curecast.notes import Note, Option
-from curecast.present.conformity import by_month, for_client
 from curecast.present.documents import document
-from curecast.present.submittal import submittal_pages
+from curecast.present.handover import by_month, for_client, submittal_pages
 from curecast.quality.conformity import Day, assess
 from curecast.quality.requirements import Requirements, day_of
 from curecast.quality.specification import Specification

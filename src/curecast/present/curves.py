@@ -42,18 +42,15 @@ def batch_marks(
     forecaster: Forecaster,
     batch: Register,
     level: float = 0.9,
-    *,
     ages: Ages = None,
     required_mpa: float | None = None,
     before: Register | None = None,
     outcome: Register | None = None,
 ) -> pd.DataFrame:
-    """The rows that `batch_chart` draws for a register of one batch: a `kind`, and `FIGURES`.
+    """The rows that `batch_chart` draws for one batch: a `kind`, and `FIGURES`.
 
-    Args:
-        ages: Where the range is marked. By default, at the specified age.
-        before: The batch at an earlier stage, whose range is drawn behind.
-        outcome: The batch at a later stage, whose further results are drawn as rings.
+    The range is marked at `ages`, by default the specified one. That of the batch as it was
+    `before` is drawn behind, and the further results of its later `outcome` as rings.
     """
     whole, wanted = batch if outcome is None else outcome, _wanted(batch, ages)
     grid = np.union1d(_grid(forecaster, whole, ages), wanted)
@@ -168,37 +165,25 @@ def thumbnails(
 
     A chart library would take a tenth of a second or more for each of hundreds.
     """
-    (rows, tested, strengths), unit = comparable_results(batches), unit_of("mpa", units)
+    rows, tested, strengths = comparable_results(batches)
     ages = np.geomspace(min(tested.min(initial=3), age / 4), age, 9)
-    first, *later = stage_by_stage(batches, np.inf)
-    predict, before = partial(forecaster.held_out().predict, ages=ages), stages(first)
-    bands = [{"mix": one} for one in _band(predict(first))]
-    for known in later:
-        if len(reached := np.flatnonzero((stage := stages(known)) != before)):
-            for row, one in zip(
-                reached.tolist(), _band(predict(known.select(reached))), strict=True
-            ):
-                bands[row][stage[row].replace("-day result", " d").removesuffix(" tests")] = one
-        before = stage
+    ticks, unit = [tick for tick in _TICKS if ages[0] <= tick <= age], unit_of("mpa", units)
 
     def x(days: Any) -> Any:
-        return np.interp(np.log(days), np.log(ages[[0, -1]]), _ACROSS).round(1).tolist()
+        return np.interp(np.log(days), np.log(ages[[0, -1]]), _ACROSS).round(1)
 
-    ticks = [tick for tick in _TICKS if ages[0] <= tick <= age]
-    for row, own in enumerate(bands):
+    for row, own in enumerate(_bands_by_stage(forecaster.held_out(), batches, ages)):
         names, results = ["mix", *[*own][1:][1 - MAX_STAGES :]], strengths[rows == row]
-        curves = np.array([own[name].T for name in names])
-        marked = [required[row], *results, curves.min(), curves.max()]
-        y: Any = partial(np.interp, xp=[np.nanmin(marked), np.nanmax(marked)], fp=_UP)
-        low, high = map(unit.from_si, y.keywords["xp"])
-        step, drawn = _STEPS[_STEPS.searchsorted((high - low) / 4)], y(curves).round(1).tolist()
+        bands = np.array([own[name].T for name in names])
+        ends = np.nanquantile([required[row], *results, bands.min(), bands.max()], [0, 1])
+        y: Any = partial(np.interp, xp=ends, fp=_UP)
+        (low, high), drawn = unit.from_si(ends), y(bands).round(1)
+        step = _STEPS[_STEPS.searchsorted((high - low) / 4)]
         levels = np.arange(np.ceil(low / step) * step, high, step)
         yield {
             "bands": [_path(x([*ages, *ages[::-1]]), [*lo, *up[::-1]]) for _, lo, up in drawn],
-            "mean": _path(x(ages), drawn[-1][0]),
-            "bars": {
-                name: [c[-1] for c in three] for name, three in zip(names, drawn, strict=True)
-            },
+            "mean": _path(x(ages), drawn[-1, 0]),
+            "bars": dict(zip(names, drawn[:, :, -1], strict=True)),
             "dots": zip(x(tested[rows == row]), y(results).round(1), strict=True),
             "required": y(required[row]).round(1),
             "ages": zip(x(ticks), ticks, strict=True),
@@ -206,7 +191,20 @@ def thumbnails(
         }
 
 
-def _path(across: list[float], up: list[float]) -> str:
+def _bands_by_stage(forecaster: Forecaster, batches: Register, ages: Floats) -> list[Any]:
+    """Each batch's band, by a short name for each stage that it has reached."""
+    first, *later = stage_by_stage(batches, np.inf)
+    bands, before = [{"mix": one} for one in _band(forecaster.predict(first, ages))], stages(first)
+    for known in later:
+        if len(reached := np.flatnonzero((stage := stages(known)) != before)):
+            new = _band(forecaster.predict(known.select(reached), ages))
+            for row, one in zip(reached.tolist(), new, strict=True):
+                bands[row][stage[row].replace("-day result", " d").removesuffix(" tests")] = one
+        before = stage
+    return bands
+
+
+def _path(across: Any, up: Any) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in zip(across, up, strict=True))
 
 

@@ -18,27 +18,21 @@ _METHOD = alt.Color("method:N", sort=None)
 def study_chart(tables: Mapping[str, pd.DataFrame], units: str = "si") -> list[Chart]:
     """The chart of each of a study's titled tables that has one."""
     drawers: list[tuple[str, Callable[[pd.DataFrame, str], Chart]]] = [
-        ("Forecasts", accuracy),
-        ("Forecasts", _calibration),
+        *(("Forecasts", draw) for draw in (accuracy, _calibration)),
         ("Learning curve", _learning_curve),
         ("Efficiency", efficiency),
         ("Histograms", _histograms),
         ("Correlations", _correlations),
-        ("Importance", _importance),
+        *((title, _importance) for title in ("Importance", "Out-of-bag importance")),
         ("Effect curves", _effects),
         *((title, _search) for title in ("Search", "Bayesian search", "Firefly search")),
         ("Fold errors", _fold_errors),
-        ("Out-of-bag importance", _importance),
         ("Trace", _traces),
     ]
-    charts = []
-    for title, draw in drawers:
-        if len(tables.get(title, ())):
-            chart = draw(tables[title], units)
-            charts.append(titled(chart, title) if chart.title is alt.Undefined else chart)
+    charts = [(t, draw(tables[t], units)) for t, draw in drawers if len(tables.get(t, ()))]
     if not charts:
         raise InputError("This study has nothing to draw. Leave out the plot.")
-    return charts
+    return [titled(chart, t) if chart.title is alt.Undefined else chart for t, chart in charts]
 
 
 def accuracy(forecasts: pd.DataFrame, units: str) -> Chart:

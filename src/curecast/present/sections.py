@@ -155,13 +155,12 @@ def diagnosis(judge: Forecaster, register: Register, rules: Any) -> Section:
     if "cast_date" in low and (today := latest_date(register)):
         low = low[~(low["cast_date"] < today - RECENT)]
     actions = found[["finding", "action"]].drop_duplicates().to_numpy()
-    return Section(
-        f"Of the latest {examined:,} tested batches, {len(found):,} stand out. "
-        "Up to one in 100 does so by chance. Being odd removes none from conformity.",
-        {"": found.drop(columns=["action", "age_days"])},
-        notes=[f"{finding.capitalize()}: {action}" for finding, action in actions],
-        attention=[(DOUBT, LOW_BATCH, f"Batch {r.batch}", r.evidence) for r in low.itertuples()],
-    )
+    lead = f"Of the latest {examined:,} tested batches, {len(found):,} stand out. Up to one in 100 "
+    lead += "does so by chance. Being odd removes none from conformity."
+    notes = [f"{finding.capitalize()}: {action}" for finding, action in actions]
+    attention = [(DOUBT, LOW_BATCH, f"Batch {row.batch}", row.evidence) for row in low.itertuples()]
+    tables = {"": found.drop(columns=["action", "age_days"])}
+    return Section(lead, tables, notes=notes, attention=attention)
 
 
 def track_record(found: TrackRecord, units: str) -> Section:
@@ -170,10 +169,8 @@ def track_record(found: TrackRecord, units: str) -> Section:
 
 
 def reading(found: ReadReport, register: Register) -> Section:
-    lead = (
-        f"{len(register):,} batches with {len(register.specimens):,} specimens, of which "
-        f"{int(register.specimens['void'].sum()):,} are void and not used."
-    )
+    void = register.specimens["void"]
+    lead = f"{len(register):,} batches, {len(void):,} specimens. Void and unused: {void.sum():,}."
     return Section(lead, {"": found.summary, "Worth a look": found.findings}, notes=found.notes)
 
 

@@ -32,12 +32,8 @@ class Refits:
         self, database: Database, workers: Workers, excludes: str | None, then: Callable[[], Any]
     ) -> None:
         """`excludes` is a data set to leave out of the prior, and `then` follows each refit."""
-        self._database, self._workers, self._excludes, self._then = (
-            database,
-            workers,
-            excludes,
-            then,
-        )
+        self._database, self._workers, self._then = database, workers, then
+        self._excludes = excludes
         self._hurried, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="refits", daemon=True)
         self.forget()

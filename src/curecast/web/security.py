@@ -114,10 +114,8 @@ def _refused(request: Request, token: str | None, limit: int) -> Response | None
             return RedirectResponse("/sign-in", 303)
         problem = ("Authorization", "Sign in, or send: Bearer YOUR_TOKEN")
         return refusal(401, [problem], {"WWW-Authenticate": "Bearer"})
-    if (
-        not (length := request.headers.get("content-length", "0")).isdecimal()
-        or float(length) > limit
-    ):
+    length = request.headers.get("content-length", "0")
+    if not length.isdecimal() or float(length) > limit:
         return refusal(413, [("body", _TOO_LARGE.format(limit >> 20))])
     return None
 

@@ -28,11 +28,9 @@ _CONTROLS = {
     "baseline": "the mix in the filter",
     "by": "the grouping above",
     "exposure": "“Exposure” on the Designs page",
-    "log_units": "“A log with no unit is in”",
     "production": "“Volume a year” when you save each mix",
     "temperatures": "a temperature log",
     "columns": "“Read as” on the import's preview",
-    "mixes": "“The recipes are in a second file”",
     "new": "“New materials to try”",
     "required": "“Strength”",
     "sheet": "“Sheet with the results”",
@@ -43,7 +41,8 @@ _CONTROLS = {
 
 def rows_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """Plain rows, with None for a blank. Notes stay notes."""
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+    names, rows = list(table), zip(*(column.tolist() for _, column in table.items()), strict=True)
+    return [{n: x if x == x else None for n, x in zip(names, row, strict=True)} for row in rows]
 
 
 @cache

@@ -1,17 +1,20 @@
-"""The mixes with their review, and one mix with its amounts to type or slide."""
+"""The lab's materials and mixes, and one mix with its amounts to type or slide."""
 
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 from fastapi import APIRouter, Response
+from sqlalchemy import func, select
 
 from curecast.api.forecast import judge_of
 from curecast.api.model import Model, fit
 from curecast.arrays import Floats
+from curecast.design.materials import catalogue as with_defaults
+from curecast.design.materials import read_figures
 from curecast.design.plant import Plant
 from curecast.errors import InputError
 from curecast.model.forecasts import summary
@@ -19,19 +22,24 @@ from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.notes import joined
 from curecast.quality.plant_state import plant_states
-from curecast.register.columns import SPECIFIED_AGE_DAYS
+from curecast.reader.vocabulary import snake_case
+from curecast.register.columns import FACTORS, MATERIALS, PAPERWORK, SPECIFIED_AGE_DAYS
 from curecast.register.grades import find_grade
+from curecast.register.materials import Role, defaults
 from curecast.register.recipes import ratios
 from curecast.register.register import Register
 from curecast.web import recipes, schemas
 from curecast.web.board import LEVEL
 from curecast.web.pages.display import Display, rows_of
 from curecast.web.pages.visit import Visit, Visited, see
-from curecast.web.refusals import Conflict, Refusal
+from curecast.web.refusals import Conflict, Refusal, blaming
 from curecast.web.schemas import roles_of
-from curecast.web.store import batches, catalogue, tables
-from curecast.web.store.records import to_register
+from curecast.web.store import batches, catalogue, changes, tables
+from curecast.web.store.records import Specimen, to_register
 
+_FIGURES = ("relative_density", "co2_kg_kg", "price_per_tonne")
+_TAKEN = {*schemas.NewBatch.model_fields, *Specimen._fields, *PAPERWORK, *FACTORS}
+_TAKEN |= {"row", "binder", "cost", "choice", "volume_m3"}
 _ORDINARY = ("cement", "water", "superplasticiser", "fine_aggregate", "coarse_aggregate")
 _ASKED = ("air_pct", "specified_age_days")
 _SLIDES_TO = {"cement": 600, "addition": 300, "water": 250, "fine": 1300, "coarse": 1300}
@@ -48,6 +56,36 @@ class AtPlant(Forecaster):
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
         return self.plant.adjusted(self.model.forecaster.predict(batches, ages))
+
+
+@router.get("/materials")
+def materials(visit: Visited) -> Response:
+    used, typed = batches.inputs(visit.connection), visit.kept(recipes.MATERIAL)
+    roles = dict(sorted(visit.roles.items(), key=lambda pair: pair[0] not in {*used, *typed}))
+    values: dict[str, Any] = {"typed": typed, "used": used, "standard": defaults()}
+    return visit.render("materials.html", materials=with_defaults(roles, typed), **values)
+
+
+@router.post("/materials")
+def save_material(visit: Visited) -> Response:
+    with visit.service.database.writing(f"Saved the material {visit['name']}") as connection:
+        roles = recipes.materials(connection)
+        name = visit["name"] if visit["name"] in roles else snake_case(visit["name"][:60])
+        role = MATERIALS.get(name) or visit["role"]
+        if not name or role not in get_args(Role):
+            raise Refusal("name", "Give the material a name and a role.")
+        held = func.json_extract(tables.batches.c.facts, f'$."{name}"').is_not(None)
+        if name not in roles and (name in _TAKEN or connection.scalar(select(held).where(held))):
+            raise Conflict("name", f"'{name}' names another column of the register already.")
+        figures = {name: visit.show.typed(visit[name], "") for name in _FIGURES if visit[name]}
+        with blaming("figures"):
+            row = pd.DataFrame([{"material": "cement", **figures}])
+            figures = dict(read_figures(row).get("cement", {}))
+        catalogue.save(connection, recipes.MATERIAL, name, figures | {"role": role})
+        if name in batches.inputs(connection):
+            batches.declare(connection, {name: role})
+        change = changes.current(connection)
+    return visit.saved(f"Saved {name.replace('_', ' ')}.", change)
 
 
 @router.get("/mixes")

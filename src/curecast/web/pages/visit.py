@@ -23,6 +23,7 @@ from curecast.web.pages.display import Display, curve_specification, rows_of
 from curecast.web.refusals import Conflict, Refusal
 from curecast.web.service import Service
 from curecast.web.store import batches, catalogue, changes
+from curecast.web.store.changes import WHO
 
 UNITS_COOKIE, SYSTEMS = "curecast_units", ("si", "us")
 PAGE_SIZE = 50
@@ -41,7 +42,7 @@ def see(path: str, **query: Any) -> RedirectResponse:
 _TEMPLATES = templates("curecast.web")
 _TEMPLATES.globals |= {"link": link, "concern_of": CONCERN.get, "colours": COLOURS}
 _TEMPLATES.globals |= {"page_size": PAGE_SIZE, "standards": STANDARDS, "version": __version__}
-_TEMPLATES.globals |= {"curve_spec": curve_specification}
+_TEMPLATES.globals |= {"curve_spec": curve_specification, "today": date.today, "who": WHO.get}
 _TEMPLATES.filters |= {"percent": percent, "thousands": "{:,}".format}
 _TEMPLATES.filters |= {"rows": rows_of, "summary": summary}
 
@@ -107,14 +108,20 @@ class Visit(ExitStack):
 
     def render(self, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
         chosen = self.chosen if status_code == 200 else dict.fromkeys(FILTER, "")
-        common: dict[str, Any] = dict(zip(("stamp", "refitting"), self.state(), strict=True))
-        common |= {"request": self.request, "service": self.service, "who": changes.WHO.get()}
-        common |= {"chosen": chosen, "at": partial(link, **chosen), "today": date.today()}
-        common["no_model"] = "" if self.fitted else self.service.why_no_model(self.connection)
-        common["empty"] = batches.is_empty(self.connection)
-        common["settings"] = catalogue.settings(self.connection)
-        common["known"] = partial(self.read, recipes.known)
-        return HTMLResponse(filled(template, **{"show": self.show} | common | values), status_code)
+        stamp, refitting = self.state()
+        common = {
+            "visit": self,
+            "show": self.show,
+            "stamp": stamp,
+            "refitting": refitting,
+            "no_model": "" if self.fitted else self.service.why_no_model(self.connection),
+            "empty": batches.is_empty(self.connection),
+            "settings": catalogue.settings(self.connection),
+            "chosen": chosen,
+            "at": partial(link, **chosen),
+            "known": partial(self.read, recipes.known),
+        }
+        return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status_code)
 
     def saved(self, text: str, change: int | None = None, **values: Any) -> HTMLResponse:
         """The confirmation of a write, from which it can be undone."""

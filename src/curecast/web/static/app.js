@@ -68,7 +68,7 @@ async function exchange(form, submitter) {
   if (form.dataset.with) for (const entry of new FormData($(form.dataset.with))) data.append(...entry);
   for (const [name, value] of Object.entries(form.answers ?? {})) data.set(name, value);
   const url = filtered(submitter?.getAttribute("formaction") ?? form.getAttribute("action"));
-  const options = {};
+  const options = { headers: form.dataset.swap ? { "Curecast-Part": "1" } : {} };
   if (form.method === "get") {
     for (const name of [...data.keys(), "page", "saved", "imported"]) url.searchParams.delete(name);
     for (const [name, value] of data) if (value) url.searchParams.append(name, value);
