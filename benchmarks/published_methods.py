@@ -141,7 +141,7 @@ def power_laws():
         )
         return sampler.get_chain(discard=power_law.WARM_UP_STEPS)[..., 0].mean()
 
-    return lambda: power_law.PosteriorDraws.sample(np.array([ratio, y])).means[0], plain
+    return lambda: power_law.PosteriorDraws.sample(np.array([ratio, y])).draws[..., 0].mean(), plain
 
 
 def matern():

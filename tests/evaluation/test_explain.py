@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import curecast
-from curecast.evaluation import description
+from curecast.evaluation import explanation
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_effects_recover_the_laws_slopes(study):
 
 
 def test_correlations_are_split_by_binder(cambridge):
-    maps = description.correlations(cambridge)
+    maps = explanation.correlations(cambridge)
     found = maps.query("variable == 'slump_mm' and against == 'static_yield_stress_pa'")
     published = {"all mixes": -0.96, "cement only": -0.98, "with slag": -0.94}
     assert dict(zip(found["binder"], found["r"], strict=True)) == pytest.approx(published, abs=0.01)

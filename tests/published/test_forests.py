@@ -30,7 +30,7 @@ def tuned(**options):
 
 
 def test_arrays_predict_as_scikit_learns_trees_do():
-    forest, out_of_bag = grow(X, Y, 5, stream(1), leaf=2, features=2)
+    forest, out_of_bag = grow(X, Y, 5, stream(1), leaf=2, max_features=2)
     random, new = stream(1), RANDOM.random((30, 3))
     for votes, left_out in zip(forest.value[list(forest.levels(new))[-1]], out_of_bag, strict=True):
         draws = np.bincount(random.randint(60, size=60), minlength=60)
@@ -94,12 +94,12 @@ def test_shared_trees_give_the_errors_of_a_forest_grown_afresh():
     validation.errors(ForestSettings(trees=11, leaf=2, depth=4, features=2))
     found = validation.errors(ForestSettings(trees=25, leaf=2, depth=20, features=2))
     held = validation.folds == 1
-    afresh = grow(X[~held], Y[~held], 25, stream(3, 1), leaf=2, depth=20, features=2)[0]
+    afresh = grow(X[~held], Y[~held], 25, stream(3, 1), 2, max_depth=20, max_features=2)[0]
     assert found[1] == pytest.approx(np.sqrt(np.mean((afresh.predict(X[held])[0] - Y[held]) ** 2)))
 
 
 def test_a_tree_read_higher_up_is_a_shallower_tree():
-    deep, shallow = (grow(X[:, :1], Y, 1, stream(0), depth=depth)[0] for depth in (20, 3))
+    deep, shallow = (grow(X[:, :1], Y, 1, stream(0), max_depth=depth)[0] for depth in (20, 3))
     np.testing.assert_allclose(
         deep.value[list(deep.levels(X[:, :1]))[3]], shallow.predict(X[:, :1])[:1]
     )

@@ -33,7 +33,9 @@ def test_draws_match_quadrature_where_the_prior_matters():
     axes = np.linspace(5, 24, 90), np.linspace(0.7, 2.6, 90), np.linspace(0.3, 8, 60)
     grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
     exact = np.average(grid, axis=0, weights=np.exp(density(grid)))
-    np.testing.assert_allclose(PosteriorDraws.sample(np.array([RATIO, Y])).means, exact, rtol=0.02)
+    np.testing.assert_allclose(
+        PosteriorDraws.sample(np.array([RATIO, Y])).draws.mean(axis=(0, 1)), exact, rtol=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,6 @@ def test_posterior_means_are_the_published_ones(ratio, published):
         np.array([recipes.ratios(rows)[ratio], rows.specimens["strength_mpa"]])
     )
     assert law.draws.shape == (4, 2_500, 3)
-    np.testing.assert_allclose(law.means, published, rtol=0.004)
+    np.testing.assert_allclose(law.draws.mean(axis=(0, 1)), published, rtol=0.004)
     assert law.r_hat.max() < 1.01
     assert 2_000 < law.effective_draws.min() < 10_000

@@ -116,12 +116,12 @@ def evaluate(
     how = f"Tested on {SPLITS[split]}, in {len(divided)} folds. Coverage should be near {level:g}."
     notes = [how, *split_notes(register, split)]
     if (count := sum(len(fold.targets) for fold in divided)) > MAX_SCORED and not full:
-        divided, remedy = thinned(divided, split, MAX_SCORED, seed), "Add {full} for all."
+        divided = thinned(divided, split, MAX_SCORED, seed)
         text = "Of {count:,} results, those of random batches in {used} of the folds were scored."
-        option = Option("full", True)
+        remedy, option = "Add {full} for all.", Option("full", True)
         notes.append(Note(text, count=count, used=len(divided), remedy=remedy, full=option))
-    common = {"seed": seed, "prior_excludes": prior_excludes}
-    tables, found = compare(divided, method, early_days, level, learning_curve, full, common)
+    common = {"level": level, "seed": seed, "prior_excludes": prior_excludes}
+    tables, found = compare(divided, method, learning_curve, full, early_days=early_days, **common)
     tables["Scores"]["split"] = "row (optimistic)" if split == "row" else split
     return Study.of(tables, {}, notes + found).in_units(units)
 
@@ -154,17 +154,17 @@ def explain(
         account of its own fit.
     """
     from curecast.design.materials import catalogue
-    from curecast.evaluation import description, efficiency, explanation
+    from curecast.evaluation import efficiency, explanation
 
     require_results(register := read(source))
     known = catalogue(register.materials, materials)
     register = replace(register, materials={name: its.role for name, its in known.items()})
     wanted = SPECIFIED_AGE_DAYS if age is None else checked_ages(age)[0]
-    tested = description.usual_ages(register)
+    tested = explanation.usual_ages(register)
     usual = min(tested, key=lambda days: abs(np.log(days / wanted)), default=wanted)
     carbon = {name: its.co2_kg_kg for name, its in known.items()}
     tables, notes = efficiency.material_cards(register, carbon, seed)
-    tables |= description.describe(register, usual, units)
+    tables |= explanation.describe(register, usual, units)
     options = {"seed": seed, "prior_excludes": prior_excludes, **budget(method, full)}
     view, own, found = explanation.method_view(register, method, age or usual, drop_one, **options)
     notes += found + budget_notes([method], full)

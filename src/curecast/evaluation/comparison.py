@@ -25,30 +25,26 @@ _RESULT = ["batch", "age_days", "stage"]
 
 
 def compare(
-    folds: list[Fold],
-    methods: str | Sequence[str],
-    early_days: float,
-    level: float,
-    learning_curve: bool,
-    full: bool,
-    common: dict[str, Any],
+    folds: list[Fold], methods: str | Sequence[str], learning_curve: bool, full: bool, **common: Any
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """Score methods and the plant's line by stage. The `common` options go to every fit."""
+    """Score methods and the plant's line by stage. `common` goes to `forecast_folds`."""
     listed = methods if isinstance(methods, str) else ",".join(methods)
     asked = listed.replace(",", " ").split() or ["default"]
     for method in set(asked) - {"all", PLANT_LINE}:
         method_class(method)
     names = dict.fromkeys([*(METHODS if "all" in asked else asked), PLANT_LINE])
-    found, curve, skipped = {}, list[dict[str, Any]](), list[str]()
+    found: dict[str, pd.DataFrame] = {}
+    curve: list[dict[str, Any]] = []
+    notes: list[str] = []
     # The default model refuses nothing, so it goes last: another's refusal then comes at once.
     for method in sorted(names, key=lambda name: name == "default"):
         options = common | budget(method, full)
         try:
-            found[method] = forecast_folds(folds, method, early_days, level, **options)
+            found[method] = forecast_folds(folds, method, **options)
         except InputError as error:
             if method in asked:
                 raise
-            skipped.append(joined([f"Skipped {method}.", *error.problems]))
+            notes.append(joined([f"Skipped {method}.", *error.problems]))
             continue
         if found[method].empty and method in asked:
             raise InputError(f"{method} could forecast none of these results. Try another method.")
@@ -66,11 +62,11 @@ def compare(
         for method, rows in shared[shared["stage"] == stage].groupby("method", sort=False)
     )
     tables = {"Scores": scores} | ({"Learning curve": pd.DataFrame(curve)} if curve else {})
-    notes = _notes(forecasts, sum(len(fold.targets) for fold in folds), early_days)
+    notes += _notes(forecasts, sum(len(fold.targets) for fold in folds), common["early_days"])
     if (fewest := scores["results"].min()) < FEW_RESULTS:
-        skipped.append(f"A score on as few as {fewest} results is rough: small gaps are luck.")
+        notes.append(f"A score on as few as {fewest} results is rough: small gaps are luck.")
     tables["Forecasts"] = shared.reset_index(drop=True)
-    return tables, [*notes, *skipped, *budget_notes(found, full)]
+    return tables, notes + budget_notes(found, full)
 
 
 def at_ages(folds: list[Fold], ages: Ages) -> list[Fold]:
@@ -121,7 +117,7 @@ def _learning_curve(
         fewer = [replace(f, train=f.train.select(r < share * (r.max() + 1))) for f, r in ranked]
         # A share that is too small for the method has no point on its curve.
         with suppress(InputError):
-            table = forecast_folds(fewer, method, 0, **options) if share < 1 else whole
+            table = forecast_folds(fewer, method, **options) if share < 1 else whole
             learned = round(np.mean([len(fold.train.results) for fold in fewer]))
             scored = {"results": len(table), "rmse_mpa": score(table)["rmse_mpa"]}
             yield {"method": method, "training_results": learned, **scored}

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from scipy.optimize import least_squares
 
 from curecast.arrays import Floats
-from curecast.evaluation.description import usual_ages
+from curecast.evaluation.explanation import usual_ages
 from curecast.evaluation.held_out import strength_at
 from curecast.notes import Note, Option
 from curecast.register import recipes
@@ -51,15 +51,17 @@ def material_cards(
     shares = np.column_stack([mixes[group].sum(axis=1) for group in groups])
     usual = shares.sum(axis=0) / (shares > 0).sum(axis=0)
     draws = {age: _efficiency(mixes, shares, usual, age, random) for age in ages}
-    water, main = _water_demand(mixes, shares, random), min(ages, key=lambda a: abs(np.log(a / 28)))
+    water = _water_demand(mixes, shares, random)
+    card_age = min(ages, key=lambda age: abs(np.log(age / 28)))
     plain = mixes["binder"][shares.sum(axis=1) == shares.sum(axis=1).min()].mean()
     cards, rows = [], []
     for (j, group), age in product(enumerate(groups), ages):
         if not (count := mixes[age][shares[:, j] > 0].count()):
             continue
-        (k, slope), named = draws[age][:, :, j], {"material": " + ".join(group), "age_days": age}
+        k, slope = draws[age][:, :, j]
+        named = {"material": " + ".join(group), "age_days": age}
         rows.append(named | {"share_pct": 100 * usual[j]} | _range("k", k) | {"mixes": count})
-        if age == main:
+        if age == card_age:
             own = np.average([carbon[name] for name in group], weights=mixes[group].sum())
             share = np.linspace(0, shares[:, j].max(), 41)[:, None]
             saving = _saving(share, k + slope * (share - usual[j]), plain, carbon["cement"], own)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,21 @@ def forecast_folds(
     "early" it also shows its results up to `early_days`, if it has any, and its later results from
     the specified age on are forecast. `method` may be "plant-line".
     """
-    job = partial(_fit_and_forecast, method, options, early_days, level, stages)
+
+    def job(fold: Fold) -> pd.DataFrame:
+        train, test, targets = fold.train, fold.test, fold.targets
+        model = PlantLine(train) if method == PLANT_LINE else fit_method(train, method, **options)
+        rows, ages = targets["row"].to_numpy(), targets["age_days"].to_numpy()
+        early = test.as_known(fresh=True, up_to_days=early_days)
+        due = np.minimum(test.specified_ages(), SPECIFIED_AGE_DAYS)[rows]
+        late = (ages > early_days * SAME_AGE) & (ages >= due / SAME_AGE)
+        asked = {
+            "recipe": (test.as_known(fresh=False), targets),
+            "fresh": (test.as_known(fresh=True), targets[any_known(test, FRESH_TESTS)[rows]]),
+            "early": (early, targets[late & (early.latest_ages() > 0)[rows]]),
+        }
+        return pd.concat(forecast_results(model, *asked[stage], level, stage) for stage in stages)
+
     tables = parallel.run(job, folds, f"Testing {method}", heavy=worth_workers(method, folds))
     return pd.concat([t.assign(fold=n) for n, t in enumerate(tables, 1)], ignore_index=True)
 
@@ -130,25 +143,3 @@ def score(forecasts: pd.DataFrame) -> dict[str, float]:
         "gamma": gamma,
         "alpha": r2 - gamma / 2,
     }
-
-
-def _fit_and_forecast(
-    method: str,
-    options: dict[str, Any],
-    early_days: float,
-    level: float,
-    stages: Sequence[str],
-    fold: Fold,
-) -> pd.DataFrame:
-    train, test, targets = fold.train, fold.test, fold.targets
-    model = PlantLine(train) if method == PLANT_LINE else fit_method(train, method, **options)
-    rows, ages = targets["row"].to_numpy(), targets["age_days"].to_numpy()
-    early = test.as_known(fresh=True, up_to_days=early_days)
-    due = np.minimum(test.specified_ages(), SPECIFIED_AGE_DAYS)[rows]
-    late = (ages > early_days * SAME_AGE) & (ages >= due / SAME_AGE)
-    asked = {
-        "recipe": (test.as_known(fresh=False), targets),
-        "fresh": (test.as_known(fresh=True), targets[any_known(test, FRESH_TESTS)[rows]]),
-        "early": (early, targets[late & (early.latest_ages() > 0)[rows]]),
-    }
-    return pd.concat(forecast_results(model, *asked[stage], level, stage) for stage in stages)

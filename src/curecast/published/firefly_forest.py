@@ -57,8 +57,8 @@ class CrossValidation:
         random, total, curves = self._grown[key]
         if len(counts := np.arange(curves.shape[1], s.trees) + 1):
             held = self.folds == fold
-            x, y = self.x[~held], self.y[~held]
-            forest = grow(x, y, len(counts), random, s.leaf, DEPTHS[1], s.features)[0]
+            limits = {"max_depth": DEPTHS[1], "max_features": s.features}
+            forest = grow(self.x[~held], self.y[~held], len(counts), random, s.leaf, **limits)[0]
             votes = forest.value[list(forest.levels(self.x[held]))]
             sums = total + votes[np.arange(DEPTHS[1] + 1).clip(max=forest.depth)].cumsum(axis=1)
             squares = (sums / counts[:, None] - self.y[held]) ** 2
@@ -128,7 +128,8 @@ class FireflyForest(PublishedMethod):
             losses["random"] = np.array([loss(position) for position in positions])
         if not searched.all():
             validation = CrossValidation(x, y, data.mixes, seed)
-        forest, unseen = grow(x, y, best.trees, stream(seed), best.leaf, best.depth, best.features)
+        limits = {"max_depth": best.depth, "max_features": best.features}
+        forest, unseen = grow(x, y, best.trees, stream(seed), best.leaf, **limits)
         errors, importance = validation.errors(best), _importance(forest, x, y, unseen, seed)
         return cls(data.scope, notes, TunedForest(forest, best, losses, errors, importance))
 

@@ -65,26 +65,19 @@ class Forest:
 
 
 def grow(
-    x: Floats,
-    y: Floats,
-    trees: int,
-    random: np.random.RandomState,
-    leaf: int = 1,
-    depth: int = MAX_DEPTH,
-    features: int | None = None,
+    x: Floats, y: Floats, trees: int, random: np.random.RandomState, leaf: int = 1, **limits: int
 ) -> tuple[Forest, Flags]:
     """A forest, and which rows each tree's bootstrap sample left out of its bag (trees, rows).
 
-    The trees are `RandomForestRegressor`'s. On a lab's few rows that class spends four fifths of
-    its time cloning, checking and seeding each tree, which is done here once.
+    The trees and their `limits` are `RandomForestRegressor`'s. On a lab's few rows that class
+    spends four fifths of its time cloning, checking and seeding each tree, which is done here once.
     """
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
     x = np.asfortranarray(x, dtype=np.float32)
-    grower = DecisionTreeRegressor(
-        min_samples_leaf=leaf, max_depth=depth, max_features=features, random_state=random
-    )
+    limits.setdefault("max_depth", MAX_DEPTH)
+    grower = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=random, **limits)
     grown, out_of_bag = [], np.empty((trees, len(y)), dtype=bool)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for tree in range(trees):

@@ -105,7 +105,8 @@ class GpEnsemble(PublishedMethod):
         data = TrainingSet.of(register, "gp-ensemble", most=MAX_RESULTS)
         x, y = data.scope.with_age(data.x, np.log(data.ages)), data.y
         centre, spread = x.mean(axis=0), x.std(axis=0)
-        x, (chosen, notes) = (x - centre) / spread, data.searched(seed)
+        x = (x - centre) / spread
+        chosen, notes = data.searched(seed)
         folds = deal(data.mixes[chosen], FOLDS, seed)
         job = partial(_search, x[chosen], y[chosen], folds, iterations, seed, timed)
         runs = parallel.run(job, ACQUISITIONS, "Searching", heavy=len(y) > ROWS_WORTH_WORKERS)
@@ -174,7 +175,8 @@ def most_improving(model: GaussianProcess, costs: Floats, candidates: Floats) ->
     time, which raises the variance between observations, and the choice is made again.
     """
     for roughening in (len(model.y), *[10] * MAX_RETRIES):
-        s, (mean, variance) = model.settings, model.predict(candidates)
+        s = model.settings
+        mean, variance = model.predict(candidates)
         choice = int(np.argmax(expected_improvement(mean, np.sqrt(variance)) / costs))
         if variance[choice] - s.noise**2 >= (EXPLORATION_RATIO * s.noise) ** 2:
             break
@@ -203,7 +205,8 @@ def _search(
 
     @cache
     def objective(candidate: int) -> tuple[float, float]:
-        began, (profile, basis, share) = time.perf_counter(), FORMS[candidate]
+        began = time.perf_counter()
+        profile, basis, share = FORMS[candidate]
         # Start from the fit of the same kernel and basis at a like noise, if there is one.
         alike = [c for c in fitted if FORMS[c][:2] == (profile, basis) and abs(c - candidate) <= 3]
         nearest = min(alike, key=lambda other: abs(other - candidate), default=-1)

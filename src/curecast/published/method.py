@@ -48,8 +48,9 @@ class InputDomain:
 
     def inputs(self, batches: Register) -> Floats:
         """Shape (batches, names); NaN where one is unknown."""
-        x, weighed = _columns(batches, self.names), [n in batches.materials for n in self.names]
-        return np.where(np.isnan(x) & ~np.array(weighed), self.defaults, x)
+        x = _columns(batches, self.names)
+        weighed = np.array([name in batches.materials for name in self.names])
+        return np.where(np.isnan(x) & ~weighed, self.defaults, x)
 
     def obstacles(self, batches: Register) -> dict[str, Flags]:
         """Each reason why a batch may have no forecast, and the batches that it holds for."""
@@ -146,11 +147,12 @@ class TrainingSet:
                 "Use the default method, which takes any size."
             )
         batches = _with_recipes(register.select(np.unique(results["row"])))
-        results, conditions = standard_results(batches), ["curing_temp_c", *batches.covariates]
-        names = [*batches.materials, *ratios, *conditions, "cylinder"]
+        results = standard_results(batches)
+        conditions = ["curing_temp_c", *batches.covariates, "cylinder"]
+        names = [*batches.materials, *ratios, *conditions]
         table = pd.DataFrame(_columns(batches, names), columns=names)
         # Fewer than half the batches may lack a condition. They are taken to have the usual one.
-        known = [name for name in (*conditions, "cylinder") if table[name].notna().mean() > 0.5]
+        known = [name for name in conditions if table[name].notna().mean() > 0.5]
         optional = [name for name in batches.materials if (table[name] == 0).any()]
         x = table.fillna(usual := table[known].median()).dropna(axis=1)
         x = x.loc[:, x.nunique() > 1]

@@ -61,7 +61,8 @@ class PosteriorDraws:
         """The posterior for `data` (2, results), which is the ratios and the strengths."""
         emcee = import_extra("emcee", "mcmc")
         statistics = import_extra("arviz_stats.base", "mcmc").array_stats
-        (ratio, y), density, chains = data, log_posterior(*data), []
+        ratio, y = data
+        density, chains = log_posterior(ratio, y), []
         level, usual = y.mean() + 0.1, np.exp(np.log(np.unique(ratio.round(4))).mean())
         guess = np.log([level * usual, 1, level / 4])
         mode = minimize(lambda logs: -density(logs[None])[0], guess, method="Nelder-Mead").x
@@ -79,10 +80,6 @@ class PosteriorDraws:
             chains.append(np.exp(sampler.get_chain().swapaxes(0, 1).reshape(-1, 3)))
         by_parameter = np.moveaxis(np.array(chains), -1, 0)
         return cls(np.array(chains), statistics.rhat(by_parameter), statistics.ess(by_parameter))
-
-    @property
-    def means(self) -> Floats:
-        return self.draws.mean(axis=(0, 1))
 
     def predict(self, ratio: Floats) -> Floats:
         """The mean and variance of a result at each ratio."""
@@ -122,7 +119,8 @@ class PowerLaw(PublishedMethod):
         sampled = iter(parallel.run(job, sets, "Sampling", heavy=len(sets) > 8))
         laws = {name: tuple(next(sampled) for _ in at_age) for name in names}
         counts, notes = at_age.sum(axis=1), data.notes
-        best = min(names, key=lambda name: counts @ [law.means[2] ** 2 for law in laws[name]])
+        sigmas = {name: [law.draws[..., 2].mean() for law in laws[name]] for name in names}
+        best = min(names, key=lambda name: counts @ np.square(sigmas[name]))
         if counts.min() < RESULTS_TO_OUTWEIGH_PRIORS:
             notes += (
                 f"power-law has only {counts.min()} results at one age. With so few, the paper's "
@@ -143,12 +141,13 @@ class PowerLaw(PublishedMethod):
         (name,), ages = self.scope.names, self.scope.ages
         posterior = pd.concat(
             pd.DataFrame({"ratio": ratio, "age_days": age, "parameter": PARAMETERS})
-            .assign(mean=law.means, sd=law.draws.std(axis=(0, 1)), r_hat=law.r_hat)
-            .assign(effective_draws=law.effective_draws.round())
+            .assign(mean=law.draws.mean(axis=(0, 1)), sd=law.draws.std(axis=(0, 1)))
+            .assign(r_hat=law.r_hat, effective_draws=law.effective_draws.round())
             for ratio, laws in self.laws.items()
             for age, law in zip(ages, laws, strict=True)
         )
-        draws = self.laws[name][at := np.abs(np.log(ages / 28)).argmin()].draws
+        at = np.abs(np.log(ages / 28)).argmin()
+        draws = self.laws[name][at].draws
         places = pd.DataFrame(np.ndindex(draws.shape[:2]), columns=["chain", "draw"]) + 1
         trace = places.join(pd.DataFrame(draws.reshape(-1, 3), columns=PARAMETERS))
         trace["law"] = f"{name.replace('_', ' ')}, {ages[at]:g} days"

@@ -216,12 +216,14 @@ class TwoLayerForest(PublishedMethod):
                 f"trees, since there are more than {MAX_LEFT_OUT} mixes to leave out in turn.",
             )
         answers = tuning.cross_validate(tasks, layers.folds(mixes, inner_folds or len(mixes)))
-        scores, y = layers.scores(tasks, answers), data.y[~np.isnan(data.ages)]
+        scores = layers.scores(tasks, answers)
+        y = data.y[~np.isnan(data.ages)]
         share = np.sqrt(np.nanmean(layers.experimental_sd**2) / np.mean(y**2 + 1e-12))
         first, stages = cache(layers.first), []
         for number, task in progress.track(enumerate(tasks), "Growing", len(tasks)):
-            own, rows = {name: s[:, number] for name, s in scores.items()}, layers.informed(task)
-            leaf = LEAF_SIZES[best := own[select].argmax()]
+            own = {name: values[:, number] for name, values in scores.items()}
+            best, rows = own[select].argmax(), layers.informed(task)
+            leaf = LEAF_SIZES[best]
             mean, spread = answers[best, number][:, rows]
             needed = (layers.table[rows, task.target] - mean) / special.ndtri(0.95)
             lacking = max(np.quantile(needed**2 - spread**2 - (share * mean) ** 2, 0.9), 0.0)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from curecast import metrics, parallel
 from curecast.arrays import Flags, Floats, Ints
-from curecast.evaluation import description
+from curecast.evaluation.explanation import ALL_MIXES, correlations
 from curecast.evaluation.held_out import forecast_results, score
 from curecast.evaluation.splits import Fold, split_register
 from curecast.model.protocol import fit_method
@@ -30,7 +30,7 @@ INPUT_SETS = {
 }
 LEAN_MIXES = ("25", "26")
 """Mixes that the paper's correlation maps appear to lack: the only ones with w/b above 0.8."""
-BINDERS = ("cement only", "with slag", description.ALL_MIXES)
+BINDERS = ("cement only", "with slag", ALL_MIXES)
 CORRELATIONS = {
     ("water", "slump_mm"): (0.51, 0.72, 0.52),
     ("water", "static_yield_stress_pa"): (-0.55, -0.65, -0.52),
@@ -132,7 +132,7 @@ def _cast_later(
 
 def _correlations(mixes: Register) -> Iterator[tuple[str, pd.DataFrame]]:
     usual = mixes.select(~np.isin(mixes.labels("batch"), LEAN_MIXES))
-    maps, without = map(description.correlations, (mixes, usual))
+    maps, without = map(correlations, (mixes, usual))
     quoted = [
         (*pair, binder, r)
         for pair, values in CORRELATIONS.items()
