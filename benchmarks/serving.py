@@ -28,10 +28,10 @@ ROUNDS, CLIENTS, CALLS = 20, 8, 240
 GROUPS = {(0, 1): "Pages", (0, 0): "Forms", (1, 1): "REST reads", (1, 0): "REST writes"}
 METHOD = """### The web app
 
-A real server holds {results:,} simulated results. Each of {rounds} rounds makes every kind
-of small write and then asks for every page, while the model refits in the background. Long tasks
-and documents are timed once, and the Quality page loads its parts after it has appeared.
+A real server holds {results:,} simulated results, and {rounds} rounds make every kind of small
+write and ask for every page while the model refits. Long tasks are timed once.
 """
+SLIDER = "A slider's move"
 QUALITY_PARTS = ("conformity", "drift", "testing", "review", "cards", "track-record")
 DOCUMENTS = ("report.html", "submittal.html", "conformity-grid.html", "review.xlsx")
 
@@ -102,6 +102,9 @@ def one_round(call: Timer, names: dict[str, Any]) -> None:
         *("/api/forecasts", "/api/forecasts/{batch}", "/api/due"),
     ):
         call(f"GET {path}", "", names)
+    moved = {f"recipe.{name}": kg for name, kg in names["recipe"].items()} | {"units": "si"}
+    moved["code"] = names["mix"]
+    call("GET /mix", SLIDER, params=moved, headers={"Curecast-Part": "1"})
 
 
 def rate(client: httpx.Client, candidates: list[Any], clients: int) -> float:
@@ -167,13 +170,14 @@ def main() -> None:
     groups = defaultdict(list)
     for label, seconds in call.seconds.items():
         print(label, *(1000 * np.quantile(seconds, [0.5, 0.95])).round(), file=sys.stderr)
-        groups[GROUPS["/api/" in label, "GET" in label]].append(1000 * np.array(seconds))
+        group = label if label == SLIDER else GROUPS["/api/" in label, "GET" in label]
+        groups[group].append(1000 * np.array(seconds))
     for group, kinds in groups.items():
         median, worst = np.median(np.concatenate(kinds)), max(np.quantile(k, 0.95) for k in kinds)
         print(f"| {group} | {len(kinds)} | {median:.0f} | {worst:.0f} |")
-    print("\n| Long task | Seconds |\n|---|--:|")
+    print("\n| Tasks that take a second or more | Seconds |\n|---|--:|")
     for label, (seconds,) in task.seconds.items():
-        print(f"| {label} | {seconds:.1f} |")
+        print(f"| {label} | {seconds:.1f} |", file=sys.stdout if seconds >= 1 else sys.stderr)
     print("\n| Clients, each asking for one new recipe at a time | Forecasts a second |\n|--:|--:|")
     for clients, each_second in rates.items():
         print(f"| {clients} | {each_second:.0f} |")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -48,15 +48,13 @@ def quality_report(
     if (register := account.register) is None:
         raise InputError(*account.problems)
     shown, fitted = units or register.units, cache(lambda: model or fit(register))
-
-    def pending() -> Section:
-        return sections.pending(forecast(register, model=fitted(), **judging), shown)
+    advise = partial(forecast, register, **judging)
 
     def odd() -> Section:
         return sections.diagnosis(default_model(fitted()).forecaster, register, asked.rules)
 
     parts: dict[str, Callable[[], Section]] = {
-        "Pending batches": pending,
+        "Pending batches": lambda: sections.pending(advise(model=fitted()), shown),
         "Conformity": lambda: sections.conformity(assess(register, asked), shown),
         "Drift": lambda: sections.drift(detect(register, specification=asked), shown),
         "Bad concrete or a bad cube?": odd,

@@ -32,7 +32,7 @@ _ADVICE = "A forecast is advice, never a certificate of conformity."
 _NAMED = ["batch", "source", "mix_code", "cast_date", "required_mpa"]
 _FORECAST = [*_NAMED, "mean_mpa", "lower_mpa", "upper_mpa", "p_meets", "advice", "outside"]
 _MEASURED = [*_NAMED, "measured_mpa", "status", "p_meets_56", "p_meets_90", "advice"]
-_CONCRETE = ["concrete", "verdict", "strength_class", "criteria", "results", "period_from"]
+_CONCRETE = ["concrete", "verdict", "criteria", "results", "period_from"]
 
 
 def report(register: Register, sections: dict[str, Section], title: str, **frame: Any) -> str:

@@ -119,10 +119,6 @@ class Service:
                 answer = self._answers[key] = state, compute()
             return answer[1]
 
-    def latest_change(self) -> int:
-        with self.database.reading() as connection:
-            return changes.latest(connection)
-
     def _record_pending(self) -> None:
         """Give every pending batch a history, which also has the lists ready for their readers."""
         with self.database.reading() as connection:

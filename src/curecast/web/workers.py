@@ -9,8 +9,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from multiprocessing.connection import wait
 from typing import Any
 
-MAX_WORKERS = 3
-NICENESS = 10
+MAX_WORKERS, NICENESS = 3, 10
 
 
 class Workers:

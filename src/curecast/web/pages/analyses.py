@@ -153,7 +153,7 @@ class View(Snapshot):
         for column in table.filter(["batch", "first_batch", "last_batch", "mix_code"]):
             path, key = ("/mix", "code") if column == "mix_code" else ("/pour", "batch")
             links[column] = [
-                _LINK.format(link(path, **{**self.query, **plant, key: name}), name)
+                name and _LINK.format(link(path, **{**self.query, **plant, key: name}), name)
                 for name, plant in zip(table[column], plants, strict=True)
             ]
         return table.assign(**pd.DataFrame(links, table.index, dtype=object))

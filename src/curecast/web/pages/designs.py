@@ -22,7 +22,6 @@ from curecast.web.store.database import now
 from curecast.web.store.records import Batch
 
 DESIGN = "design"
-MAX_LISTED = 30
 _TEXTS = ("strength_class", "slump", "exposure", "minimise")
 _OF_A_TRIAL = ("source", "cement_type", "specimen", "curing_temp_c")
 
@@ -37,7 +36,7 @@ def designs(visit: Visited, id: str = "") -> Response:
     register = visit.fitted and visit.fitted.strength.register
     optional = [name for name, role in roles.items() if role in ("addition", "admixture", "fibre")]
     values: dict[str, Any] = {
-        "kept": dict([*kept.items()][:MAX_LISTED]),
+        "kept": kept,
         "optional": [name for name in optional if name in used],
         "untried": [name for name in dict.fromkeys([*typed, *optional]) if name not in used],
         "properties": [name for name in measured(register) if name != SLUMP] if register else [],

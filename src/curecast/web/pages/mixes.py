@@ -1,6 +1,5 @@
 """The lab's materials and mixes, and one mix with its amounts to type or slide."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -197,5 +196,5 @@ def _slider(name: str, role: str, amount: float, tested: Any, show: Display) -> 
     ends = (tested.min(), tested.max()) if np.ptp(tested) else (0, _SLIDES_TO.get(role, 20))
     low, high, value = map(show.column(name).unit.from_si, (*ends, amount))
     step = 1 if high > 50 else 0.01
-    low, high = math.floor(min(low, value or low)), math.ceil(max(high, value))
+    low, high = np.floor(min(low, value or low)), np.ceil(max(high, value))
     return {"material": name, "min": low, "max": high, "step": step, "value": f"{value:.4g}"}

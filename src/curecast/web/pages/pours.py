@@ -118,8 +118,7 @@ def _entered_today(visit: Visit, ids: Select[Any]) -> list[Any]:
 
 def _views_of(pour: Figures) -> list[str]:
     """A pour stays in red when it fails, and among the risky when it goes overdue."""
-    closed = pour["status"] in ("failed", "suspect")
-    concern = "act" if closed else COLOURS.get(CONCERN.get(pour["advice"]), "")
+    concern = COLOURS.get(CONCERN.get(pour["advice"]), "")
     if pour["status"] == "overdue":
         return ["overdue"] if concern == "fine" else ["overdue", concern]
-    return ["pending", concern]
+    return ["pending", concern if pour["status"] == "pending" else "act"]

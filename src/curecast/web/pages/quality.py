@@ -9,6 +9,7 @@ from curecast.web import jobs
 from curecast.web.files import XLSX, download
 from curecast.web.pages.visit import Visit, Visited
 from curecast.web.refusals import NotFound
+from curecast.web.store import changes
 
 Grouping = Literal["family", "mix", "class", "location"]
 Part = Literal["conformity", "drift", "testing", "review", "cards", "track-record"]
@@ -30,7 +31,7 @@ def quality(visit: Visited) -> Response:
 @router.get("/quality/{name}")
 def part(visit: Visited, name: Part, by: Grouping = "family") -> Response:
     key = repr((name, by, visit.chosen, visit.show.units))
-    state = visit.fitted if name == "track-record" else visit.service.latest_change()
+    state = visit.fitted if name == "track-record" else changes.latest(visit.connection)
     html = visit.service.remembered(key, state, lambda: analysis(visit, "part", name, by))
     return HTMLResponse(f'<div id="{name}" data-answer>{html}</div>')
 
