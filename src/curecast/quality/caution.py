@@ -1,11 +1,12 @@
 """Forecasts that neither a slip of the pen nor a fall at the plant can make too hopeful."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from statistics import median
 from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from curecast.arrays import Floats
 from curecast.model.predictive import Predictive
@@ -27,9 +28,10 @@ UNSEEN_FALL = 0.5
 def mix_medians(history: Register) -> dict[tuple[str, float], float]:
     """Each mix's usual result, by its code and age."""
     rows, ages, strengths = comparable_results(history)
-    coded = (codes := history.labels("mix_code")[rows]) != ""
-    mixes = pd.Series(strengths[coded]).groupby([codes[coded], ages[coded]])
-    return mixes.median()[mixes.size() >= MIN_RESULTS].to_dict()
+    mixes, codes = defaultdict(list), history.labels("mix_code")[rows]
+    for code, age, mpa in zip(codes, ages.tolist(), strengths.tolist(), strict=True):
+        mixes[code, age].append(mpa)
+    return {key: median(own) for key, own in mixes.items() if key[0] and len(own) >= MIN_RESULTS}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +26,9 @@ from curecast.register.results import comparable_results
 
 AGES, DAYS = np.geomspace(0.5, 365, 41), np.geomspace(1 / 24, 365, 240)
 HOURS_BELOW_DAYS = 3.0
-MAX_CURVES, POINTS = 20, 200
+MAX_CURVES = 20
 LATEST_OF_MIX = 15
 """How many of a mix's latest site-cured results calibrate its curve."""
-_DRAWN = ("age_days", "temperature_c", "mean_mpa", "lower_mpa")
 
 
 class Question(NamedTuple):
@@ -40,15 +40,23 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Striking(Analysis):
-    """When each batch is strong enough: in the tank, `lab_age_days`, and in place, `age_days`.
+    """When each batch is strong enough: in the tank, `lab_age_days`, and in place, `age_days`."""
 
-    Attributes:
-        specimens: The batches' own results, with their `curing`.
-        curves: Temperature and strength against time, if there are at most `MAX_CURVES` batches.
-    """
+    batches: Register
+    pours: list[InPlaceCurve]
 
-    specimens: pd.DataFrame
-    curves: pd.DataFrame
+    @property
+    def specimens(self) -> pd.DataFrame:
+        """The batches' own results, in SI units."""
+        results = self.batches.results.replace({"curing": {"": "tank"}})
+        results["batch"] = self.batches.labels("batch")[results["row"]]
+        return results[["batch", "age_days", "curing", "specimen", "count", "strength_mpa"]]
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Temperature and strength against time, in SI units, for up to `MAX_CURVES` batches."""
+        drawn = map(_drawn, self.pours, self.table.to_dict("records"))
+        return pd.concat(drawn if len(self.pours) <= MAX_CURVES else [pd.DataFrame()])
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -73,25 +81,17 @@ def striking_ages(
     tank.location[batches.labels("unreadable") != ""] = np.nan
     youngest = np.fmin.reduce(comparable_results(history)[1], initial=np.nan)
     on_site, in_tank = (_results(batches, site, {}) for site in (True, False))
-    of_mix, answers, drawn = _of_mixes(batches, history, logs), [], []
+    of_mix, pours, answers = _of_mixes(batches, history, logs), [], []
     for row, law in enumerate(laws):
         log = _from_casting(logs.get(names[row]) or logs.get(""), casts[row], names[row])
-        curve = InPlaceCurve(tank[row], ages, log, law).calibrated(on_site[row], of_mix[row])
-        answers.append(_answer(curve, asked, on_site[row], in_tank[row], youngest))
-        if len(batches) <= MAX_CURVES:
-            drawn.append(_drawn(curve, answers[row]["age_days"], asked.confidence))
+        pours.append(InPlaceCurve(tank[row], ages, log, law).calibrated(on_site[row], of_mix[row]))
+        answers.append(_answer(pours[row], asked, on_site[row], in_tank[row], youngest))
     table: dict[str, Any] = identity(batches) | {"stage": stages(batches)}
     table |= {"strength_mpa": float(asked.strength), "confidence": asked.confidence}
     table |= {name: [each.get(name) for each in answers] for name in max(answers, key=len)}
     table["site_cured"] = pd.Index(table["site_cured"], dtype=object)  # Notes keep their type.
-    results = batches.result_columns
-    specimens = {"batch": names[results["row"]], "age_days": results["age_days"]}
-    specimens["curing"] = np.where(results["curing"] == "site", "site", "tank")
-    specimens |= {name: results[name] for name in ("specimen", "count", "strength_mpa")}
-    curves = {"batch": names[: len(drawn)].repeat(POINTS)}
-    curves |= dict(zip(_DRAWN, np.hstack(drawn or [np.zeros((4, 0))]), strict=True))
     notes = _notes({each.get("tank_c") for each in answers})
-    return Striking(*map(pd.DataFrame, (table, specimens, curves)), notes=tuple(notes))
+    return Striking(pd.DataFrame(table), batches, pours, notes=tuple(notes))
 
 
 def _results(register: Register, site: bool, logs: Logs) -> defaultdict[int, list[Result]]:
@@ -184,12 +184,13 @@ def _first_reached(assured: Floats, ages: Floats, strength: float, earliest: flo
     return np.ceil(100 * np.maximum(age, earliest) - 1e-6) / 100
 
 
-def _drawn(curve: InPlaceCurve, age: float, confidence: float) -> Floats:
+def _drawn(curve: InPlaceCurve, answer: Any) -> pd.DataFrame:
     log = curve.log
-    days = np.linspace(0, np.fmax(1.25 * age, log.days[-1] if log else 0) or 28, POINTS)
-    celsius = np.interp(days, log.days, log.celsius, np.nan, np.nan) if log else days * np.nan
-    strength = curve.at(days)
-    return np.array([days, celsius, strength.mean, strength.quantile(1 - confidence)])
+    days = np.linspace(0, np.fmax(1.25 * answer["age_days"], log.days[-1] if log else 0) or 28, 200)
+    celsius = np.interp(days, log.days, log.celsius, np.nan, np.nan) if log else np.nan
+    points = pd.DataFrame({"batch": answer["batch"], "age_days": days, "temperature_c": celsius})
+    lower = (strength := curve.at(days)).quantile(1 - answer["confidence"])
+    return points.assign(mean_mpa=strength.mean, lower_mpa=lower)
 
 
 def tank_cured(register: Register) -> Register:
