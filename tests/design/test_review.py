@@ -77,7 +77,7 @@ def test_a_proposal_fills_a_cubic_metre_with_the_same_kind_of_binder(producer, f
     old = producer.recipes.set_index("mix_code").loc[table["mix_code"]].reset_index()
     shares = [t[BINDERS].div(t[BINDERS].sum(axis=1), axis=0).to_numpy() for t in (table, old)]
     assert shares[0] == pytest.approx(shares[1], abs=0.006)
-    assert (table["proposed_early_mpa"] >= 0.8 * table["early_mpa"]).all()
+    assert (table["proposed_early_pct"] >= 80).all()
 
 
 def test_a_free_binder_saves_more_carbon_and_keeps_early_strength(producer, found):
@@ -89,7 +89,7 @@ def test_a_free_binder_saves_more_carbon_and_keeps_early_strength(producer, foun
     free = free.loc[fixed.index]
     assert free["saving_kgco2e_m3"].sum() > fixed["saving_kgco2e_m3"].sum()
     assert ((free[BINDERS] > 0) == (fixed[BINDERS] > 0)).all(axis=None)
-    assert (free["proposed_early_mpa"] >= 0.985 * fixed["proposed_early_mpa"]).all()
+    assert (free["proposed_early_pct"] >= 0.985 * fixed["proposed_early_pct"]).all()
     assert (true_margins(producer, free.reset_index()) >= 1.64).mean() >= 0.9
 
 

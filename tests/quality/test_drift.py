@@ -243,7 +243,7 @@ def test_today_has_the_latest_mill_certificate():
     state = plant_states(register, OnlyPredicts())["North"]
     north = register.batches.query("source == 'North'")
     assert state.covariates["cement_strength_mpa"] == north["cement_strength_mpa"].iloc[-1]
-    assert (state.today(register).cast_dates() == north["cast_date"].max()).all()
+    assert state.date == north["cast_date"].max()
     assert plant_states(register_of([40] * 50), OnlyPredicts()) == {}
 
 

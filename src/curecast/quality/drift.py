@@ -3,6 +3,8 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from curecast.errors import InputError
 from curecast.notes import Note, joined
 from curecast.quality.causes import RANGE_SDS, Shift, shifts_of, standing
 from curecast.quality.cusum import FALL, MIN_DAYS
-from curecast.quality.dosage import RecipeLaw, binders, current_batches, recipes_of
+from curecast.quality.dosage import RecipeLaw, mixes_in_use
+from curecast.quality.regression import PlantRegression
 from curecast.quality.requirements import dates_of, day_of
 from curecast.quality.series import believed_days
 from curecast.quality.shifts import History, histories
@@ -32,6 +35,7 @@ _CORRECTIONS = "source mix_code batches shift_mpa cement cement_change_kg_m3 cem
 _POINTS = "source cast_date residual_mpa level_mpa fall rise"
 _BLANKS = {"status": TOO_FEW, "evidence": "", "cement_basis": "", "mix_code": "", "cause": ""}
 Row = dict[str, Any]
+Cells = tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,28 +92,29 @@ def detect(
     rows = {source: {"source": name, **_BLANKS, **few} for source, name in names.items()}
     for fit in fits:
         rows[fit.series.source[0]]["batches"] = np.count_nonzero(fit.series.weight)
-    found = {plant: shifts_of(plant) for plant in charted}
-    priced = binders(register.materials) and any(map(standing, found.values()))
-    law = RecipeLaw.of(register, fits) if priced else None
-    causes, amounts, alarms, points = [], [], [], []
-    for plant, shifts in found.items():
-        name, today = names[source := plant.fit.series.source[0]], standing(shifts)
-        own = [_corrections(register, plant, shift, law, asked) for shift in today]
+    law, per_mpa = cache(lambda: RecipeLaw(fits)), asked.rules.drift["cement_per_mpa"]
+    causes, by_mix, alarms, points = [], {}, [], []
+    for plant in charted:
+        name, today = (
+            names[source := plant.fit.series.source[0]],
+            standing(shifts := shifts_of(plant)),
+        )
+        own = [list(_corrections(plant.fit, shift, law(), per_mpa)) for shift in today]
         rows[source] |= _status(today[0], own[0]) if today else {"status": STABLE}
         rows[source]["reason"] = joined(_reasons(plant, shifts))
         # A mix's own shift holds its plant's too, so it goes last and is the one kept.
-        amounts += [table.assign(source=name) for table in sorted(own, key=len, reverse=True)]
+        for mix in chain(*sorted(own, key=len, reverse=True)):
+            by_mix[name, mix[0]] = name, *mix
         causes += [(name, *part) for shift in shifts for part in _parts(shift)]
         alarms += [(name, *alarm) for alarm in _alarms(plant)]
         points.append(_points(plant).assign(source=name))
     ranked = sorted(rows.values(), key=lambda r: (STATUSES.index(r["status"]), r["shift_mpa"]))
     reasons = pd.Series([row["reason"] for row in ranked], dtype=object)
-    by_mix = _table(pd.concat(amounts) if amounts else [], _CORRECTIONS)
     left_out = f"Left out, with no cast date or one far from the rest: {undated.sum():,} batches."
     return Drift(
         _table(ranked, _STATUS).assign(reason=reasons),
         _table(causes, _CAUSES),
-        by_mix.drop_duplicates(["source", "mix_code"], keep="last", ignore_index=True),
+        _table(by_mix.values(), _CORRECTIONS),
         _table(alarms, _ALARMS),
         _table(pd.concat(points), _POINTS),
         notes=(*[left_out] * bool(undated.any()), *bias_notes(fits)),
@@ -117,28 +122,22 @@ def detect(
 
 
 def _corrections(
-    register: Register, plant: History, shift: Shift, law: RecipeLaw | None, asked: Specification
-) -> pd.DataFrame:
+    fit: PlantRegression, shift: Shift, law: RecipeLaw, per_mpa: float
+) -> Iterator[Cells]:
     """What a shift does to each mix in use, and the cement that would undo it."""
-    fit = plant.fit
-    made = fit.series[within := shift.step.scope(fit.series) & (fit.series.cell_weight > 0)]
-    mixes = recipes_of(register, made[current_batches(register, made, made.day[-1])])
-    now = pd.Series(np.exp(fit.fitted - fit.lab_bias)[within]).groupby(made.mix).last()
-    mpa, kg = now[mixes.index] * -np.expm1(-shift.size), pd.Series(np.nan, mixes.index)
-    if law and mixes.notna().any(axis=None):
-        kg[:] = law.cement_for({name: mixes[name].to_numpy() for name in mixes}, -shift.size)
-    by_rule = -mpa * asked.rules.drift["cement_per_mpa"]
-    return mixes.reindex(columns=["cement"]).assign(
-        mix_code=mixes.index,
-        batches=pd.Series(made.day >= shift.step.began).groupby(made.mix).sum(),
-        shift_mpa=mpa,
-        cement_change_kg_m3=kg.fillna(by_rule).clip(0 if shift.may_be_the_lab else None),
-        cement_basis=np.where(kg.isna(), "rule of thumb", "model"),
-    )
+    made = fit.series.part(within := shift.step.scope(fit.series) & (fit.series.cell_weight > 0))
+    losses = np.exp(fit.fitted - fit.lab_bias)[within] * np.expm1(-shift.size)
+    for name, own, _, recipe in mixes_in_use(made, made.day[-1]):
+        loss, since = losses[own[-1]], (made.day[own] >= shift.step.began).sum()
+        cement, kg, basis = np.nan, loss * per_mpa, "rule of thumb"
+        if recipe is not None:
+            cement = recipe[list(made.roles).index("cement")]
+            kg, basis = law.cement_for(recipe, -shift.size), "model"
+        yield name, since, -loss, cement, max(kg, 0) if shift.may_be_the_lab else kg, basis
 
 
-def _status(shift: Shift, mixes: pd.DataFrame) -> Row:
-    step, weights = shift.step, mixes["batches"] + 1e-9
+def _status(shift: Shift, corrections: list[Cells]) -> Row:
+    step, (_, batches, _, _, kg, bases) = shift.step, zip(*corrections, strict=True)
     return {
         "status": DOWN if shift.size < 0 else UP,
         "began": step.began,
@@ -147,8 +146,8 @@ def _status(shift: Shift, mixes: pd.DataFrame) -> Row:
         "shift_se_mpa": shift.error * shift.scale_mpa,
         "shift_pct": 100 * np.expm1(shift.size),
         "evidence": CONFIRMED if step.confirmed else EARLY_WARNING,
-        "cement_change_kg_m3": np.average(mixes["cement_change_kg_m3"], weights=weights),
-        "cement_basis": min(mixes["cement_basis"], default=""),
+        "cement_change_kg_m3": np.average(kg, weights=np.add(batches, 1e-9)),
+        "cement_basis": min(bases),
         "mix_code": step.mix or "",
         "cause": shift.cause,
     }
@@ -180,14 +179,14 @@ def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
     yield from (shift.note for shift in shifts if shift.standing and shift.of_testing)
 
 
-def _parts(shift: Shift) -> Iterator[tuple[Any, ...]]:
+def _parts(shift: Shift) -> Iterator[Cells]:
     effects, errors = np.array(list(shift.parts.values())).T * shift.scale_mpa
     whole = shift.step.mix or "", shift.step.began, shift.standing, effects.sum()
     for cause, effect, reach in zip(shift.parts, effects, RANGE_SDS * errors, strict=True):
         yield *whole, cause, effect, effect - reach, effect + reach
 
 
-def _alarms(plant: History) -> Iterator[tuple[Any, ...]]:
+def _alarms(plant: History) -> Iterator[Cells]:
     lasted = {step.alarm: (step.began, np.expm1(step.size)) for step in plant.steps}
     for alarm in plant.alarms:
         began, size = lasted.get(alarm, (alarm.began, np.nan))

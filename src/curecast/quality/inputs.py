@@ -10,14 +10,14 @@ import pandas as pd
 from curecast.arrays import Flags, Floats
 from curecast.register.columns import MILL_STRENGTH
 from curecast.register.materials import Role
-from curecast.register.recipes import total
 from curecast.register.register import Register
 
 CAUSES = ("cement", "water", "air", "temperature", "recipe", "test lab", "unexplained")
 CEMENT, WATER, AIR, TEMPERATURE, RECIPE, LAB, UNEXPLAINED = CAUSES
 SEASON, BASELINE = "season", "baseline"
 """These two are expected, and so no part of any shift."""
-USUAL_WATER_KG, MAX_LEVELS, YEAR_DAYS = 175.0, 30, 365
+UNBLENDED = "certificate by cement share"
+USUAL_WATER_KG, USUAL_CEMENT_SHARE, MAX_LEVELS, YEAR_DAYS = 175.0, 0.75, 30, 365
 _COVARIATES = {
     TEMPERATURE: "temp",
     CEMENT: "cement|blaine|fineness|clinker|alkali",
@@ -34,49 +34,53 @@ class Input(NamedTuple):
     sd: float
 
 
-def recipe_inputs(amounts: Mapping[str, Floats], roles: Mapping[str, Role]) -> dict[Input, Floats]:
-    """A curve in log(binder / water), which each addition moves and tilts. NaN with no binder."""
-    additions = [name for name, role in roles.items() if role == "addition"]
-    binder = sum(amounts[name] for name, role in roles.items() if role in ("cement", "addition"))
-    binder, water = np.where(binder > 0, binder, np.nan), amounts.get("water", np.nan)
-    richness = np.log(binder / np.where(water > 0, water, USUAL_WATER_KG) / 2)
-    columns = {
-        Input(BASELINE, "richness", 1.2, 0.3): richness,
-        Input(BASELINE, "bend", -0.35, 0.15): richness**2,
-    }
-    for name in additions:
-        columns[Input(BASELINE, name, -0.35, 0.5)] = share = amounts[name] / binder
-        columns[Input(BASELINE, f"{name} squared", -0.3, 0.4)] = share**2
-        columns[Input(BASELINE, f"{name} tilt", 0.2, 0.3)] = share * richness
-    return columns
+class Recipes:
+    """The totals of some `amounts`: (recipes, materials). `binder` is NaN where there is none."""
+
+    def __init__(self, amounts: Floats, roles: Mapping[str, Role]) -> None:
+        role = np.array(list(roles.values()), dtype=str)
+        self.cement, self.water = (amounts[:, role == r].sum(axis=1) for r in ("cement", "water"))
+        self.binders = amounts[:, (role == "cement") | (role == "addition")]
+        self.binder = np.where((binder := self.binders.sum(axis=1)) > 0, binder, np.nan)
+        shares = zip(roles, amounts.T / self.binder, strict=True)
+        self.additions = {name: share for name, share in shares if roles[name] == "addition"}
+        self.extra_cement = np.nan_to_num(self.cement / self.binder - USUAL_CEMENT_SHARE)
+
+    def terms(self) -> dict[Input, Floats]:
+        """A curve in log(binder / water), which each addition's share moves and tilts."""
+        richness = np.log(self.binder / np.where(self.water > 0, self.water, USUAL_WATER_KG) / 2)
+        terms = {Input(BASELINE, "richness", 1.2, 0.3): richness}
+        terms[Input(BASELINE, "bend", -0.35, 0.15)] = richness**2
+        for name, share in self.additions.items():
+            terms[Input(BASELINE, name, -0.35, 0.5)] = share
+            terms[Input(BASELINE, f"{name} squared", -0.3, 0.4)] = share**2
+            terms[Input(BASELINE, f"{name} tilt", 0.2, 0.3)] = share * richness
+        return terms
 
 
-def batch_inputs(batches: Register, days: Floats, pooled: Flags) -> Iterator[tuple[Input, Floats]]:
+def batch_inputs(batches: Register, made: Recipes, pooled: Flags) -> Iterator[tuple[Input, Floats]]:
     """The inputs of batches in casting order; NaN where unknown.
 
     A `pooled` batch is compared with others through its recipe. In the rest, the recipe's
     departures from their own mix are causes.
     """
-    amounts = {name: batches.numbers(name) for name in batches.materials}
-    for column, values in recipe_inputs(amounts, batches.materials).items():
-        yield column, np.where(pooled, values, 0)
-    binder = logged(np.where(pooled, 0, total(batches, "cement", "addition")))
-    yield Input(RECIPE, "binder", 1.1, 0.3), binder
-    for name in (name for name, role in batches.materials.items() if role == "addition"):
-        yield Input(RECIPE, name, -0.4, 0.4), amounts[name] / np.exp(binder)
-    yield Input(WATER, "water", -1.1, 0.25), logged(np.where(pooled, 0, batches.numbers("water")))
+    yield from ((term, np.where(pooled, values, 0)) for term, values in made.terms().items())
+    coded = np.where(pooled, np.nan, 1)
+    yield Input(RECIPE, "binder", 1.1, 0.3), coded * np.log(made.binder)
+    yield from ((Input(RECIPE, name, -0.4, 0.4), coded * s) for name, s in made.additions.items())
+    yield Input(WATER, "water", -1.1, 0.25), coded * logged(made.water)
     yield Input(WATER, "slump_mm", -0.0005, 0.001), batches.numbers("slump_mm")
     yield Input(AIR, "air_pct", -0.045, 0.015), batches.numbers("air_pct")
     if batches.has(MILL_STRENGTH):  # A certificate holds until the next for that plant's cement.
         silos = [batches.labels("source"), batches.labels("cement_type")]
-        mill = pd.Series(logged(batches.numbers(MILL_STRENGTH))).groupby(silos).ffill()
-        mill -= mill.groupby(silos).transform("mean")
-        yield Input(CEMENT, MILL_STRENGTH, 0.9, 0.3), mill.to_numpy()
+        held = pd.Series(logged(batches.numbers(MILL_STRENGTH))).groupby(silos).ffill()
+        mill = (held - held.groupby(silos).transform("mean")).to_numpy()
+        yield Input(CEMENT, MILL_STRENGTH, 0.9, 0.3), mill
+        yield Input(CEMENT, UNBLENDED, 0.5, 0.5), mill * made.extra_cement
     for cause, name in (CEMENT, "cement_type"), (LAB, "test_lab"):
         codes, levels = pd.factorize(batches.labels(name))
         for code in np.argsort(-np.bincount(codes), kind="stable")[:MAX_LEVELS]:
             yield Input(cause, levels[code], 0, 0.08), 1.0 * (codes == code)
-    yield from _surroundings(batches, days)
 
 
 def logged(values: Floats) -> Floats:
@@ -91,7 +95,7 @@ def seasonal(days: Floats, values: Floats, on: Floats) -> Floats:
     return waves[len(days) :] @ np.linalg.lstsq(waves[: len(days)], values)[0]
 
 
-def _surroundings(batches: Register, days: Floats) -> Iterator[tuple[Input, Floats]]:
+def surroundings(batches: Register, days: Floats) -> Iterator[tuple[Input, Floats]]:
     """The season and the other covariates. A temperature is its season's normal, plus the rest."""
     # Until the seasons have come round again, they cannot be told from a shift.
     if (seen_twice := min(float(np.ptp(days)) / YEAR_DAYS - 1, 0.5)) > 0:

@@ -1,12 +1,12 @@
 """Each plant as it is today: its mill certificate, its weather, and any shift in its strength."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Floats, Ints
+from curecast.arrays import Floats
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note, joined
 from curecast.quality.causes import shifts_of, standing
@@ -20,28 +20,38 @@ from curecast.register.register import Register
 LATEST_BATCHES, COMPARED_BATCHES = 10, 40
 RUN_BATCHES, RUN_SDS, MAX_BATCH_SDS = 6, 2.4, 2.2
 """How many latest batches can make a low run, how low together, and the most that one counts."""
-_LOW_RUN = "The plant's last {count} batches tested {share:.0%} low; the forecast allows for it."
+_LOW_RUN = "The plant's last {count} batches tested {share:.0%} low, which may be a fall."
 
 
-@dataclass(frozen=True)
 class PlantState:
-    """One source on its latest casting day.
+    """One source on its latest casting day, with this type of cement or else the one it used last.
 
     Attributes:
         covariates: The `certificate_today`, and the median of the latest batches for the rest.
-        unfollowed: The part of the whole plant's shift that the model's forecast for `today` lacks:
-            multiply the forecast by exp(unfollowed), and add `unfollowed_sd` to its relative sd.
+        unfollowed: The part of the whole plant's shift that the `model` lacks for today: multiply
+            its forecast by exp(unfollowed), and add `unfollowed_sd` to its relative sd.
         falls: Each fall that stands, in the plant or in one mix, with those two figures for it.
         warning: The shifts in words.
     """
 
-    source: str
-    date: np.datetime64
-    covariates: dict[str, float]
-    unfollowed: float = 0.0
-    unfollowed_sd: float = 0.0
-    falls: tuple[tuple[Step, float, float], ...] = ()
-    warning: str = ""
+    def __init__(
+        self, register: Register, plant: History, model: Forecaster | None = None, cement: str = ""
+    ) -> None:
+        series, steps = plant.fit.series, dict(_steps_today(plant))
+        self.source, self.date = series.source[0], register.cast_dates()[series.row[-1]]
+        self.covariates, self.warning = dict[str, float](), joined(steps.values())
+        for name in register.covariates:
+            known = ~np.isnan(values := register.numbers(name)[series.row])
+            if name != MILL_STRENGTH and known.any():
+                self.covariates[name] = float(np.median(values[known][-LATEST_BATCHES:]))
+            elif (
+                known := known & (series.cement_type == (cement or series.cement_type[-1]))
+            ).any():
+                self.covariates[name] = certificate_today(values[known], series.day[known])
+        gaps = {step: self._gap(step, plant.fit, register, model) for step in steps if model}
+        self.falls = {step: gap for step, gap in gaps.items() if step.size < 0}
+        whole = [gap for step, gap in gaps.items() if step.mix is None]
+        self.unfollowed, self.unfollowed_sd = min(whole, default=(0.0, 0.0))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -55,15 +65,21 @@ class PlantState:
         today = Note("{plant} is taken as on {all}.", plant=self.source or "The plant", all=stated)
         return (joined([today, self.warning]),)
 
-    def today(self, batches: Register) -> Register:
-        """The batches as if cast now. A covariate that they state is kept."""
-        filled = {
-            name: np.where(np.isnan(own := batches.numbers(name)), value, own)
-            for name, value in self.covariates.items()
-        }
-        table = batches.batches.assign(cast_date=self.date, **filled)
-        names = tuple(dict.fromkeys([*batches.covariates, *filled]))
-        return replace(batches, batches=table, covariates=names)
+    def _gap(
+        self, step: Step, fit: PlantRegression, register: Register, model: Forecaster
+    ) -> tuple[float, float]:
+        """How far the latest results since a step lie from the model's forecast for today."""
+        series = fit.series
+        since = step.scope(series) & (series.day >= step.began) & (series.weight > 0)
+        latest = np.flatnonzero(since)[-COMPARED_BATCHES:]
+        batches = register.select(series.row[latest]).as_known(fresh=True)
+        table = batches.batches.fillna(self.covariates).assign(cast_date=self.date)
+        ages, age = np.unique(batches.specified_ages(), return_inverse=True)
+        forecast = model.predict(replace(batches, batches=table), ages).mean[range(len(age)), age]
+        gap = pd.Series(series.value[latest] - np.log(forecast))
+        lacking = np.average(gap, weights=series.weight[latest]) + fit.scatter**2 / 2
+        error = np.fmax(gap.sem(), fit.scatter / np.sqrt(len(latest)))
+        return float(np.clip(lacking, min(1.5 * step.size, 0), max(step.size, 0))), float(error)
 
 
 def certificate_today(strengths: Floats, days: Floats) -> float:
@@ -74,45 +90,18 @@ def certificate_today(strengths: Floats, days: Floats) -> float:
     return float(min(strengths[-1], strengths[days >= days[-1] - CURRENT_DAYS].mean()))
 
 
-def present_state(register: Register, rows: Ints, cement_type: str = "") -> PlantState:
-    """A plant's date and covariates, from its batches in casting order.
-
-    The certificate is that of `cement_type`, or else of the cement that it used last.
-    """
-    kinds, days = register.labels("cement_type"), np.nan_to_num(register.cast_days())
-    known = {name: rows[~np.isnan(register.numbers(name)[rows])] for name in register.covariates}
-    certified = known.pop(MILL_STRENGTH, rows[:0])
-    latest = {name: register.numbers(name)[at[-LATEST_BATCHES:]] for name, at in known.items()}
-    covariates = {name: float(np.median(values)) for name, values in latest.items() if len(values)}
-    if len(own := certified[kinds[certified] == (cement_type or kinds[rows[-1]])]):
-        strengths = register.numbers(MILL_STRENGTH)[own]
-        covariates[MILL_STRENGTH] = certificate_today(strengths, days[own])
-    source, date = register.labels("source")[rows[-1]], register.cast_dates()[rows[-1]]
-    return PlantState(source, date, covariates)
-
-
-def plant_states(
-    register: Register, forecaster: Forecaster, cement_type: str = ""
-) -> dict[str, PlantState]:
+def plant_states(register: Register, model: Forecaster, cement: str = "") -> dict[str, PlantState]:
     """The state of each source that has results and cast dates, by its label in the register."""
-    states, dated = {}, not np.isnan(register.cast_days()).all()
-    for plant in histories(register, Specification()) if dated else ():
-        state = present_state(register, plant.fit.series.row, cement_type)
-        for step, warning in _steps_today(plant):
-            lacking, sd = _unfollowed(state, step, plant.fit, register, forecaster)
-            fallen = (*state.falls, (step, lacking, sd)) if step.size < 0 else state.falls
-            state = replace(state, falls=fallen, warning=joined([state.warning, warning]))
-            if step.mix is None:
-                state = replace(state, unfollowed=lacking, unfollowed_sd=sd)
-        states[state.source] = state
-    return states
+    plants = [] if np.isnan(register.cast_days()).all() else histories(register, Specification())
+    states = (PlantState(register, plant, model, cement) for plant in plants)
+    return {state.source: state for state in states}
 
 
 def falls(states: dict[str, PlantState], batches: Register) -> tuple[Floats, Floats]:
     """For each batch, the share of strength lost beyond what the model follows, and its sd."""
     change, error = np.zeros((2, len(batches)))
     for source, state in states.items():
-        for step, lacking, sd in state.falls:
+        for step, (lacking, sd) in state.falls.items():
             hit = (batches.labels("source") == source) & ~(batches.cast_days() < step.began)
             hit &= step.mix is None or batches.labels("mix_code") == step.mix
             change[hit], error[hit] = np.minimum(change[hit], np.expm1(lacking)), sd
@@ -132,19 +121,3 @@ def _steps_today(plant: History) -> Iterator[tuple[Step, Note]]:
         size, days = low[:count].clip(np.log(0.8)).mean(), plant.fit.series.day[tested]
         began = min(days[count] + 1, days[count - 1])
         yield Step(began, size), Note(_LOW_RUN, count=count, share=-np.expm1(size))
-
-
-def _unfollowed(
-    state: PlantState, step: Step, fit: PlantRegression, register: Register, model: Forecaster
-) -> tuple[float, float]:
-    """How far the latest results since a step lie from the model's view of today, and the error."""
-    series = fit.series
-    since = step.scope(series) & (series.day >= step.began) & (series.weight > 0)
-    latest = np.flatnonzero(since)[-COMPARED_BATCHES:]
-    batches = register.select(series.row[latest]).as_known(fresh=True)
-    ages, which = np.unique(batches.specified_ages(), return_inverse=True)
-    forecast = model.predict(state.today(batches), ages).mean[np.arange(len(latest)), which]
-    gap = pd.Series(series.value[latest] - np.log(forecast))
-    lacking = np.average(gap, weights=series.weight[latest]) + fit.scatter**2 / 2
-    error = np.fmax(gap.sem(), fit.scatter / np.sqrt(len(latest)))
-    return float(np.clip(lacking, min(1.5 * step.size, 0), max(step.size, 0))), float(error)

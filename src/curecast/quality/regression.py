@@ -32,7 +32,7 @@ class Step(NamedTuple):
         """The batches that it concerns, before or after."""
         if self.lab is not None:
             return series.lab == self.lab
-        return np.ones(len(series), dtype=bool) if self.mix is None else series.mix == self.mix
+        return np.ones(len(series.row), bool) if self.mix is None else series.mix == self.mix
 
 
 class PlantRegression:
@@ -109,7 +109,7 @@ class PlantRegression:
         testing = self.x * labs
         labs[len(self.series.inputs) :] = False
         if (tests := self.series.weight @ testing * labs).any():
-            half = len(self.series) // 2
+            half = len(self.x) // 2
             reference = (self.series.weight[:half] @ testing[:half] * labs + tests / 100).argmax()
             if len(used := np.flatnonzero(tests >= 5)) > 2:
                 middle = used[np.argsort(self.coefficients[used])[(len(used) - 1) // 2]]

@@ -1,7 +1,7 @@
 """A plant's production as a series in casting order: one log strength for each batch."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from copy import copy
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -9,65 +9,88 @@ import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.quality.concretes import mix_names, numbered
-from curecast.quality.inputs import Input, batch_inputs, logged
+from curecast.quality.inputs import Recipes, batch_inputs, logged, surroundings
 from curecast.quality.requirements import results_at
 from curecast.quality.specification import Specification
-from curecast.register.recipes import total
 from curecast.register.register import Register
 from curecast.register.results import comparable_results, judged_on
 
-USUAL_EARLY_DAYS, PROJECTED_WEIGHT, LATEST_PAIRS = 7.0, 0.7, 20
+USUAL_EARLY_DAYS, PROJECTED_WEIGHT, LATEST_PAIRS, MIN_DATES, SLIP_DAYS = 7.0, 0.7, 20, 20, 100
 MIN_REPEATS = 4
 """A mix that is made this often is its own baseline. Rarer recipes share one."""
-MIN_DATES, SLIP_DAYS = 20, 100
 
 
-@dataclass(frozen=True, eq=False)
 class Series:
-    """Production batches, by source and then by cast day.
+    """The batches at some `rows` of a register, by source and then by cast day.
 
     Attributes:
-        row: The batch's position in the register.
-        cell: Batches of one cell share a baseline: one source, mix, specimen and specified age.
+        kind: Batches of one kind have one source, specimen and specified age.
+        cell: Batches of one cell share a baseline: one kind and mix.
         early: Its early result in log strength, plus its mix's usual `gain`; NaN with none.
         value: Its result at the specified age, or else the projection of its early one.
         weight: 1 for a result at the specified age, less for a projection, 0 with neither.
         x: (batches, inputs) What may explain its strength.
     """
 
-    row: Ints
-    source: np.ndarray
-    mix: np.ndarray
-    lab: np.ndarray
-    day: Floats
-    cell: Ints
-    early: Floats
-    gain: Floats
-    early_age: Floats
-    final_age: Floats
-    value: Floats
-    weight: Floats
-    x: Floats
-    inputs: tuple[Input, ...]
+    def __init__(self, register: Register, rows: Ints, days: Floats, asked: Specification) -> None:
+        batches, self.row, self.day, self.roles = (
+            register.select(rows),
+            rows,
+            days,
+            register.materials,
+        )
+        self.source, self.lab = batches.labels("source"), batches.labels("test_lab")
+        self.cement_type, names = batches.labels("cement_type"), mix_names(batches)
+        self.mix = np.where(names == "", batches.labels("strength_class"), names)
+        self.amounts = batches.batches[list(self.roles)].to_numpy(float)
+        made, mix, specified = (
+            Recipes(self.amounts, self.roles),
+            numbered(self.mix),
+            asked.ages(batches),
+        )
+        pooled = (np.bincount(mix)[mix] < MIN_REPEATS) & (made.binder > 0)
+        self.kind = numbered(self.source, judged_on(batches), specified)
+        self.cell = numbered(self.kind, np.where(pooled, -1, mix))
 
-    def __len__(self) -> int:
-        return len(self.row)
+        mpa, age = results_at(batches, specified, asked.rules)
+        final, self.final_age = logged(mpa), np.where(mpa > 0, age, np.nan)
+        early, self.early_age = _early_results(batches, np.fmin(specified, age))
+        self.gain = _gain(final - early, self.early_age, specified, mix)
+        self.early = early + self.gain
+        latest = pd.Series(final - self.early).groupby(self.source).transform(_latest_gain)
+        self.value = np.nan_to_num(np.where(mpa > 0, final, self.early + latest))
+        self.weight = np.where(mpa > 0, 1, PROJECTED_WEIGHT * ~np.isnan(early))
 
-    def __getitem__(self, kept: Flags | Ints) -> Self:
-        arrays = (name for name in self.__annotations__ if name != "inputs")
-        return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
+        inputs = chain(batch_inputs(batches, made, pooled), surroundings(batches, days))
+        varied = {name: x for name, x in inputs if np.fmin.reduce(x) < np.fmax.reduce(x)}
+        x = pd.DataFrame(np.reshape(list(varied.values()), (-1, len(rows))).T)
+        gaps = x.loc[:, x.isna().any()]
+        self.x = x.fillna(gaps.groupby(self.cell).transform("mean")).fillna(gaps.mean()).to_numpy()
+        self.inputs = tuple(varied)
 
-    @cached_property
+    def part(self, kept: Flags | slice = slice(None), weights: Floats | float = 1.0) -> Self:
+        """The batches that are `kept`, with their weights multiplied by these."""
+        part = copy(self)
+        vars(part).update(
+            {name: v[kept] for name, v in vars(self).items() if type(v) is np.ndarray}
+        )
+        part.weight = part.weight * weights
+        return part
+
+    @property
     def cell_weight(self) -> Floats:
         """For each batch, the total weight of its cell."""
         return np.bincount(self.cell, self.weight).astype(float)[self.cell]
 
     def cell_means(self, values: Floats) -> Floats:
-        """For each batch, the weighted mean of `values` over its cell; 0 in one with no result."""
-        shares = self.weight / np.maximum(self.cell_weight, 1e-12)
-        return np.apply_along_axis(lambda v: np.bincount(self.cell, shares * v), 0, values)[
-            self.cell
-        ]
+        return group_means(self.cell, values, self.weight)
+
+
+def group_means(groups: Ints, values: Floats, weight: Floats) -> Floats:
+    """For each row, the weighted mean of `values` over its group; 0 in one with no weight."""
+    shares = weight / np.maximum(np.bincount(groups, weight), 1e-12)[groups]
+    means = np.apply_along_axis(lambda v: np.bincount(groups, shares * v), 0, np.nan_to_num(values))
+    return means[groups]
 
 
 def believed_days(register: Register) -> Floats:
@@ -83,65 +106,22 @@ def plant_series(register: Register, specification: Specification) -> list[Serie
     days, source = believed_days(register), pd.factorize(register.labels("source"))[0]
     days = np.zeros(len(days)) if np.isnan(days).all() else days
     rows = np.flatnonzero(~np.isnan(days) & ~register.trials())
-    rows = rows[np.lexsort((days[rows], source[rows]))]
-    batches, days, source = register.select(rows), days[rows], source[rows]
-    specified = specification.ages(batches)
-    final, final_age = results_at(batches, specified, specification.rules)
-    early, early_age = _early_results(batches, np.fmin(specified, final_age))
-    final, early = logged(final), logged(early)
-    if not (tested := ~np.isnan(np.fmax(final, early))).any():
+    if not len(rows := rows[np.lexsort((days[rows], source[rows]))]):
         return []
-    names = mix_names(batches)
-    mix = numbered(names := np.where(names == "", batches.labels("strength_class"), names))
-    pooled = (np.bincount(mix)[mix] < MIN_REPEATS) & (total(batches, "cement", "addition") > 0)
-    cell = numbered(source, np.where(pooled, -1, mix), judged_on(batches), specified)
-    early += (gain := _gain(final - early, early_age, specified, mix))
-    value = np.where(np.isnan(final), early, final)
-    plants = [np.flatnonzero(source == code) for code in np.unique(source[tested])]
-    for plant in plants:
-        value[plant] += _latest_gain((final - early)[plant])
-    inputs = {
-        column: _filled(values, cell)
-        for column, values in batch_inputs(batches, days, pooled)
-        if np.fmin.reduce(values) < np.fmax.reduce(values)
-    }
-    whole = Series(
-        rows,
-        batches.labels("source"),
-        names,
-        batches.labels("test_lab"),
-        days,
-        cell,
-        early,
-        gain,
-        early_age + 0 * early,
-        final_age + 0 * final,
-        np.nan_to_num(value),
-        np.where(np.isnan(final), PROJECTED_WEIGHT, 1) * tested,
-        np.array(list(inputs.values())).reshape(-1, len(rows)).T,
-        tuple(inputs),
-    )
-    return [whole[plant] for plant in plants]
-
-
-def _filled(values: Floats, cell: Ints) -> Floats:
-    """A gap takes the mean of its cell."""
-    if not (gaps := np.isnan(values)).any():
-        return values
-    usual = pd.Series(values).groupby(cell).transform("mean").fillna(np.nanmean(values))
-    return np.where(gaps, usual, values)
+    whole = Series(register, rows, days[rows], specification)
+    return [whole.part(source[rows] == code) for code in np.unique(source[rows][whole.weight > 0])]
 
 
 def _early_results(register: Register, before: Floats) -> tuple[Floats, Floats]:
-    """One early result of each batch, and its age: the age that is tested most, if it has it."""
+    """One early log strength of each batch, and its age: the one tested most, if it has it."""
     rows, ages, strengths = comparable_results(register)
-    early = np.flatnonzero(ages < before[rows])
+    early = np.flatnonzero((ages < before[rows]) & (strengths > 0))
     tested, which, counts = np.unique(ages[early], return_inverse=True, return_counts=True)
     early = early[np.lexsort((np.abs(tested - USUAL_EARLY_DAYS)[which], -counts[which]))]
     chosen = early[np.unique(rows[early], return_index=True)[1]]
     strength, age = np.full((2, len(register)), np.nan)
     strength[rows[chosen]], age[rows[chosen]] = strengths[chosen], ages[chosen]
-    return strength, age
+    return np.log(strength), age
 
 
 def _gain(seen: Floats, age: Floats, specified: Floats, mix: Ints) -> Floats:
@@ -154,11 +134,11 @@ def _gain(seen: Floats, age: Floats, specified: Floats, mix: Ints) -> Floats:
     return gain
 
 
-def _latest_gain(extra_gain: Floats) -> Floats:
+def _latest_gain(extra_gain: pd.Series) -> Floats:
     """What to add to the projections still open, if the plant's latest batches gained otherwise."""
-    change, paired = np.zeros(len(extra_gain)), np.flatnonzero(~np.isnan(extra_gain))
+    change, paired = np.zeros(len(extra_gain)), np.flatnonzero(extra_gain.notna())
     if len(paired) >= LATEST_PAIRS:
-        latest = np.sort(extra_gain[paired[-LATEST_PAIRS:]])[2:-2]
+        latest = np.sort(extra_gain.dropna().tail(LATEST_PAIRS))[2:-2]
         mean, variance = latest.mean(), 3 * latest.var() / len(latest)
         change[paired[-1] + 1 :] = mean**3 / (mean**2 + variance + 1e-12)
     return change

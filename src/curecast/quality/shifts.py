@@ -1,6 +1,5 @@
 """Where each plant's level stepped: in the whole plant, in one busy mix, or in one lab."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -48,7 +47,7 @@ class History:
         # A batch that is alone in its cell is its own baseline, and says nothing of the level.
         compared = loose.series.weight < 0.99 * loose.series.cell_weight
         kept = _without_outliers(loose.residual + level, compared & (plant.weight > 0))
-        plant = replace(plant, weight=plant.weight * kept)
+        plant = plant.part(weights=kept)
         residual = loose.residual - plant.cell_means(loose.residual)
         local, their_effect = _local_steps(plant, residual, level, loose.scatter, sought)
         value = residual + level - their_effect
@@ -83,7 +82,7 @@ def histories(register: Register, specification: Specification) -> list[History]
 def _without_slips(plant: Series) -> Series:
     value = pd.Series(np.where(plant.weight > 0, plant.value, np.nan))
     off = (value - value.groupby(plant.cell).transform("median")).abs().fillna(0).to_numpy()
-    return replace(plant, weight=plant.weight / np.maximum(off / 0.35, 1) ** 6)
+    return plant.part(weights=np.maximum(off / 0.35, 1) ** -6)
 
 
 def _without_outliers(values: Floats, tested: Flags) -> Floats:
@@ -162,7 +161,7 @@ def _local_steps(
     plant: Series, residual: Floats, level: Floats, scatter: float, sought: float
 ) -> tuple[list[Step], Floats]:
     """Steps that one mix or lab took and the rest of the plant did not, and their sum by batch."""
-    watched, steps, effect = [], list[Step](), np.zeros(len(plant))
+    watched, steps, effect = [], list[Step](), np.zeros(len(level))
     for kind, labels in ("mix", plant.mix), ("lab", plant.lab):
         codes, names = pd.factorize(labels)
         counts = np.bincount(codes, plant.weight)
@@ -179,7 +178,7 @@ def _local_steps(
         own = np.add.reduceat(members * (values * plant.weight), starts, axis=1)
         return np.array([own, np.add.reduceat(values * plant.weight, starts) - own])
 
-    weight = by_day(np.ones(len(plant))).round(9)
+    weight = by_day(np.ones(len(level))).round(9)
     # Where a lab tests just one mix, the concrete is held to blame.
     caution = np.array([[0.95 if "lab" in name else 1] for name, _ in watched])
     for _ in range(MAX_LOCAL_STEPS):

@@ -67,12 +67,12 @@ def assess(register: Register, specification: Specification) -> Testing:
     references = table["name"][labs["error"] < 1e-9].tolist()
     if fits:
         overall = np.mean([fit.scatter**2 for fit in fits])
-        between = np.mean([np.var(fit.testing @ fit.coefficients) for fit in fits])
+        between = np.mean([fit.lab_bias.var() for fit in fits])
         # A result is the mean of its specimens, so only that share of their scatter reaches it.
         avoidable = (variance - ATTAINABLE_CV**2) * sums["results"] / sums["size"]
         best = overall - avoidable.fillna(0).clip(0, 0.75 * overall)
         margin = MARGIN_SDS * (np.sqrt(overall + between * (table["by"] == "all")) - np.sqrt(best))
-        table["cement_cost_kg_m3"] = margin * _cement_per_unit(register, fits, specification)
+        table["cement_cost_kg_m3"] = margin * _cement_per_unit(fits, specification)
     order = np.lexsort((-cv, pd.factorize(table["by"])[0]))
     notes = bias_notes(fits)
     if references:
@@ -113,11 +113,12 @@ def bias_notes(fits: Sequence[PlantRegression]) -> list[Note]:
     ]
 
 
-def _cement_per_unit(
-    register: Register, fits: list[PlantRegression], asked: Specification
-) -> float:
-    """The kg/m³ of cement for one unit of log strength, in the register's average recipe."""
-    if (register.numbers("cement") > 0).any():
-        usual = {name: register.batches[[name]].mean().to_numpy() for name in register.materials}
-        return float(RecipeLaw.of(register, fits).cement_for(usual, np.array([0.02]))[0] / 0.02)
-    return float(asked.rules.drift["cement_per_mpa"] * register.results["strength_mpa"].median())
+def _cement_per_unit(fits: list[PlantRegression], asked: Specification) -> float:
+    """The kg/m³ of cement for one unit of log strength, in the average recipe."""
+    usual = pd.DataFrame(
+        np.vstack([fit.series.amounts for fit in fits]), columns=[*fits[0].series.roles]
+    ).mean()
+    if usual.get("cement", 0) > 0:
+        return RecipeLaw(fits).cement_for(usual.fillna(0).to_numpy(), 0.02) / 0.02
+    tested = np.concatenate([fit.series.value[fit.series.weight > 0] for fit in fits])
+    return float(asked.rules.drift["cement_per_mpa"] * np.exp(np.median(tested)))

@@ -22,21 +22,25 @@ Row = dict[str, Any]
 
 
 def reviewed(
-    mix: Mix, options: Candidates, limits: list[Limit], unstated: list[list[Limit]]
+    mix: Mix,
+    options: Candidates,
+    keep_early: float,
+    limits: list[Limit],
+    unstated: list[list[Limit]],
 ) -> Row:
     """A mix's row of the review: the best candidate for each month ahead, and tomorrow's step.
 
     `unstated` are the limits of each exposure class that a mix with none may be sold for.
     """
     now, strong = options.present, mix.suffices(options.change, options.error)
-    read = mix.mean * np.exp(mix.lab_bias + options.change)
+    read = mix.mean * np.exp(mix.plant.labs.mean() + options.change)
     bearable = read >= mix.fractile(read)
     exposure = {limit.text: options.keep(limit) for limit in limits if options.known}
     of_a_cut = {
         SUSPECT: not mix.suspect,
         "It has too few results to show what can come out.": mix.results >= MIN_RESULTS,
         "A lab reads so low that its results leave no margin: settle that first.": bearable[now],
-        "It is held by its early strength.": options.early >= np.log(mix.keep_early),
+        "It is held by its early strength.": options.early >= np.log(keep_early),
         "It is held by the leanest mix tested.": options.tested,
     }
     needs = {reason: met | (options.kg >= 0) for reason, met in of_a_cut.items()}
@@ -79,40 +83,41 @@ def _durable(
 
 def _figures(mix: Mix, options: Candidates, first: int, monthly: Ints) -> Row:
     """`lines` are for the batching clerk. `YEARLY` are the months' mean, for a cubic metre."""
-    # Tomorrow's step, the proposal, the recipe for the weakest season, and each month's.
-    picks = np.array(
-        [first, monthly[0], monthly[mix.season.argmin()] if len(monthly) > 1 else -1, *monthly]
-    )
-    possible, old = np.where(picks < 0, np.nan, 1), options.old
-    moves, change = options.moves[picks] * possible[:, None], options.change[picks] * possible
-    cement = moves[:, list(options.materials).index("cement")]
-    per_kg = [(its.co2_kg_kg, its.price_per_tonne / 1000) for its in options.materials.values()]
-    saved = np.where(moves[..., None] == 0, 0, -moves[..., None] * per_kg).sum(axis=1)
+    all_year = monthly[mix.plant.season.argmin()] if len(monthly) > 1 else -1
+    picks = np.array([first, all_year, *monthly])
+    # Where nothing will do, the pick is −1, and so this last row of NaN.
+    effects = np.column_stack([options.change, options.early, options.moves])
+    chosen = np.vstack([effects, np.nan * effects[0]])[picks]
+    (step, _, change, *_), early, moves = chosen[:, 0], chosen[2, 1], chosen[:, 2:]
+    step_kg, all_year_kg, kg = moves[:3, list(options.materials).index("cement")]
+    per_kg = np.array([options.figures("co2_kg_kg"), options.figures("price_per_tonne") / 1000])
+    saved = np.where(moves[2:, None] == 0, 0, -moves[2:, None] * per_kg).sum(axis=-1)
     saved[:, 1] += 0 * options.materials["cement"].price_per_tonne
-    yearly = saved[3:].mean(axis=0) / (1000, 1)
-    doubt = np.abs(yearly) * min(RANGE_SDS * mix.error / (np.abs(change[3:]).mean() + 1e-9), 1)
-    lines = zip(options.materials, moves[0], old, *(old + moves[:3]), strict=True)
+    yearly = saved.mean(axis=0) / (1000, 1)
+    doubt = np.abs(yearly) * min(RANGE_SDS * mix.error / (np.abs(chosen[2:, 0]).mean() + 1e-9), 1)
+    lines = zip(
+        options.materials, moves[0], options.old, *options.old + moves[[0, 2, 1]], strict=True
+    )
     # So many results show the rest to be there, at 95% confidence, four times in five.
-    to_confirm = np.ceil((2.5 * mix.cv / (change[1] - change[0] + 1e-9)) ** 2)
+    to_confirm = np.ceil((2.5 * mix.cv / (change - step + 1e-9)) ** 2).clip(MIN_RESULTS, 35)
     return {
         "mean_mpa": mix.mean,
         "mean_se_mpa": mix.mean * mix.error,
         "sd_mpa": mix.sd(mix.mean),
         "target_mean_mpa": mix.target,
         "margin_mpa": mix.mean - mix.target,
-        "p_conforms": mix.chance(0),
-        "cement_change_kg_m3": cement[1],
-        "first_step_kg_m3": cement[0] if first != picks[1] else np.nan,
-        "results_to_confirm": to_confirm.clip(MIN_RESULTS, 35) if first != picks[1] else np.nan,
-        "all_year_change_kg_m3": cement[2],
-        "proposed_mean_mpa": mix.mean * np.exp(change[1]),
-        "proposed_p_conforms": mix.chance(change[1]),
-        "early_mpa": mix.mean * np.exp(-mix.gain),
-        "proposed_early_mpa": mix.mean * np.exp(options.early[picks[1]] * possible[1] - mix.gain),
-        "saving_kgco2e_m3": saved[1, 0],
-        "saving_cost": saved[1, 1],
+        "p_conforms": mix.chance(mix.mean),
+        "cement_change_kg_m3": kg,
+        "first_step_kg_m3": step_kg if first != monthly[0] else np.nan,
+        "results_to_confirm": to_confirm if first != monthly[0] else np.nan,
+        "all_year_change_kg_m3": all_year_kg,
+        "proposed_mean_mpa": mix.mean * np.exp(change),
+        "proposed_p_conforms": mix.chance(mix.mean * np.exp(change)),
+        "proposed_early_pct": 100 * np.exp(early),
+        "saving_kgco2e_m3": saved[0, 0],
+        "saving_cost": saved[0, 1],
         "basis": "model" if options.known else "rule of thumb",
-        **dict(zip(options.materials, old + moves[1], strict=True)),
+        **dict(zip(options.materials, options.old + moves[2], strict=True)),
         **dict(zip(YEARLY, (yearly[:, None] + np.outer(doubt, (0, -1, 1))).flat, strict=True)),
-        "lines": [line for line in lines if line[2] != 0 and (abs(cement[1]) > 0 or cement[2] > 0)],
+        "lines": [line for line in lines if line[2] != 0 and (abs(kg) > 0 or all_year_kg > 0)],
     }

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -12,34 +12,35 @@ import pandas as pd
 from curecast.analysis import Analysis
 from curecast.design import exposure
 from curecast.design.limits import BINDER, Limit
-from curecast.design.materials import MaterialsLike, catalogue, provenance
+from curecast.design.materials import MaterialsLike, catalogue, provenance, with_cement
 from curecast.design.review.actions import ACTIONS, CUT, UNKNOWN, YEARLY, Row, reviewed
-from curecast.design.review.margins import Mix, mixes_today
+from curecast.design.review.margins import Plant
 from curecast.design.review.options import ReviewOptions
-from curecast.design.review.proposals import Proportioner
+from curecast.design.review.proposals import Candidates
 from curecast.design.review.volumes import ProductionLike, yearly_volumes
 from curecast.errors import InputError
 from curecast.notes import Note, Option, joined
-from curecast.quality.causes import shifts_of, standing
-from curecast.quality.plant_state import present_state
+from curecast.quality.dosage import RecipeLaw
+from curecast.quality.outliers import too_strong
+from curecast.quality.plant_state import PlantState
+from curecast.quality.regression import MONTH_DAYS, PlantRegression
 from curecast.quality.requirements import Requirements
 from curecast.quality.shifts import histories
-from curecast.quality.standards import standard_for
 from curecast.quality.testing import bias_notes
 from curecast.register import writing
 from curecast.register.grades import parse_grade
-from curecast.register.materials import ENTRAPPED_AIR_PCT
+from curecast.register.materials import ENTRAPPED_AIR_PCT, Material
 from curecast.register.register import Register
 from curecast.register.schema import Column, table_in
 
 _COLUMNS = """source mix_code strength_class exposure_class action results mean_mpa mean_se_mpa
     sd_mpa target_mean_mpa margin_mpa p_conforms cement_change_kg_m3 first_step_kg_m3
     results_to_confirm holds_until all_year_change_kg_m3 proposed_mean_mpa proposed_p_conforms
-    early_mpa proposed_early_mpa saving_kgco2e_m3 saving_cost basis"""
+    proposed_early_pct saving_kgco2e_m3 saving_cost basis"""
 _SUMMARY = "source|mix_code|strength_class|action|margin|^p_conf|change|first_step|kgco2e"
 _BATCHING = """source mix_code action material change_kg_m3 now_kg_m3 next_kg_m3 final_kg_m3
     all_year_kg_m3"""
-MAX_URGENT_NOTES = 10
+MAX_URGENT_NOTES, STRIKING_AGE_DAYS, STRIKING_SHARE, KEEP_EARLY = 10, 1.5, 0.25, 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +81,7 @@ def review_mixes(
     register: Register, asked: ReviewOptions, materials: MaterialsLike, production: ProductionLike
 ) -> Review:
     """Review each coded mix that was made lately."""
-    if not (codes := register.labels("mix_code")).any():
+    if not register.labels("mix_code").any():
         raise InputError("A review compares the batches of each mix. Add a mix code column.")
     exposure.classes(asked.exposure)
     needs = Requirements.of(register, asked).insist()
@@ -88,13 +89,9 @@ def review_mixes(
     register = replace(register, materials={name: known[name].role for name in register.materials})
     if not (plants := histories(register, asked)):
         raise InputError("A review needs strength results. Add them, with their ages.")
-    mixes = mixes_today(
-        register, fits := [plant.fit for plant in plants], needs.specified, asked.rules
-    )
-    if (mixes := mixes[codes[mixes["row"]] != ""]).empty:
+    fits = [plant.fit for plant in plants]
+    if not (rows := sorted(_rows(register, fits, needs, known, asked), key=_rank)):
         raise InputError("None of the latest batches has a mix code. Add their codes.")
-    maker = Proportioner(register, fits, known, asked)
-    rows = sorted(_rows(register, mixes, needs, maker, asked), key=_rank)
     table = pd.DataFrame(rows, columns=[*_COLUMNS.split(), *register.materials, *YEARLY])
     volumes, volume_notes = yearly_volumes(register, table, production)
     table[YEARLY] = table[YEARLY].mul(volumes, axis=0)
@@ -105,9 +102,7 @@ def review_mixes(
         joined([f"{r['source']} {r['mix_code']}:".strip(), r["reason"]]) for r in urgent
     ]
     notes += [*_caveats(table, asked), *volume_notes]
-    for plant in plants:
-        said = joined(shift.note for shift in standing(shifts_of(plant)))
-        notes += replace(present_state(register, plant.fit.series.row), warning=said).notes
+    notes += [note for plant in plants for note in PlantState(register, plant).notes]
     binders = [name for name in known if known[name].role in BINDER]
     notes += [*needs.notes, *bias_notes(fits), *provenance(known, binders)]
     lines = [
@@ -125,9 +120,9 @@ def review_mixes(
 
 def _rows(
     register: Register,
-    mixes: pd.DataFrame,
+    fits: list[PlantRegression],
     needs: Requirements,
-    maker: Proportioner,
+    known: dict[str, Material],
     asked: ReviewOptions,
 ) -> Iterator[Row]:
     shown = "source", "mix_code", "cement_type", "exposure_class"
@@ -135,19 +130,24 @@ def _rows(
     stated = pd.DataFrame(labels).query("exposure_class != ''")
     exposures = stated.groupby("mix_code")["exposure_class"].unique().map(", ".join).to_dict()
     air_pct = np.nan_to_num(register.numbers("air_pct"), nan=ENTRAPPED_AIR_PCT).round()
-    mixes = mixes.assign(keep_early=asked.keep_early or mixes["keep_early"])
+    column, slipped = register.specimen_column, register.labels("unreadable") != ""
+    slipped[column("row")[list(too_strong(register, needs.specified))]] = True
+    early = (column("age_days") < STRIKING_AGE_DAYS) | (column("curing") == "site")
+    struck = np.bincount(column("row"), early, len(register)) > 0
+    today, law = max(fit.series.day[-1] for fit in fits), RecipeLaw(fits)
+    until = pd.Timestamp(today + MONTH_DAYS - 1, unit="D")
 
     @cache
     def limits_for(classes: str, cement_type: str) -> list[Limit]:
         return exposure.limits_for(classes, register.materials, cement_type, asked.additions)
 
-    records: list[Any] = mixes.to_dict("records")
-    for facts in records:
-        at, recipe, until = facts.pop("row"), facts.pop("recipe"), facts.pop("holds_until")
-        row = {name: values[at] for name, values in labels.items()}
+    for mix in chain(*(Plant(fit, today, slipped).mixes(needs, asked.rules) for fit in fits)):
+        at, row = mix.row, {name: values[mix.row] for name, values in labels.items()}
+        if not row["mix_code"]:
+            continue
         classes, kind = exposures.get(row["mix_code"], asked.exposure), row["cement_type"]
-        row |= {"exposure_class": classes, "results": facts["results"], "holds_until": until}
-        problem = needs.problem[at] or "It has no result yet." * bool(np.isnan(facts["mean"]))
+        row |= {"exposure_class": classes, "results": mix.results, "holds_until": until}
+        problem = needs.problem[at] or "It has no result yet." * bool(np.isnan(mix.error))
         try:
             limits = limits_for(classes, kind)
         except InputError as error:
@@ -155,12 +155,12 @@ def _rows(
         if problem:
             yield row | {"action": UNKNOWN, "reason": problem}
             continue
-        specified, standard = needs.specified[at], needs.standard[at]
-        mix = Mix(specified, standard_for(standard, specified, asked.rules), **facts)
-        options = maker.candidates(recipe, kind, mix.mean)
-        possible = _possible_classes(specified, needs.shape[at], standard, air_pct[at])
+        options = Candidates(mix, with_cement(known, kind), law, asked)
+        striking = struck[mix.plant.fit.series.row[mix.use.latest]].mean() >= STRIKING_SHARE
+        keep_early = asked.keep_early or (1 if striking else KEEP_EARLY)
+        possible = _possible_classes(mix.specified, needs.shape[at], mix.standard.key, air_pct[at])
         unstated = [limits_for(name, kind) for name in possible if options.known and not classes]
-        yield row | reviewed(mix, options, limits, unstated)
+        yield row | reviewed(mix, options, keep_early, limits, unstated)
 
 
 @lru_cache
