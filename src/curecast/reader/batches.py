@@ -161,7 +161,7 @@ def group_rows(records: Records) -> np.ndarray:
         if (clashes := other_recipes(records, records.batch, "batch")).any():
             records.spoilt |= (clashes := clashes | clashes[records.opener])
             records.batch = groups_of(records.batch, np.where(clashes, _castings(records), -1))
-        _find_pasted(records, records.batch, ~unnamed)
+        _find_copies(records, records.batch, ~unnamed, unnamed & False)
     return _numbered(names[first_rows(records.batch)])
 
 
@@ -203,9 +203,7 @@ def _part_reused(records: Records, names: np.ndarray) -> None:
         if len(again):
             typed, records.batch = records.labels("batch"), groups_of(batch, values)
             for row in np.intersect1d(again, first_rows(records.batch)):
-                records.log.findings.append(
-                    ("name used again", records.where(row), typed[row], how)
-                )
+                records.flag(row, "name used again", how, typed[row])
             text = f"Used {how}, so taken as separate batches: {{names}}."
             records.log.note(text, names=listed(typed[again]))
             names[again] = [f"{names[row]} ({values[row]})" for row in again]
@@ -239,23 +237,21 @@ def _by_casting(records: Records, unnamed: Flags) -> Ints:
     undated = ~known(fields.get("cast_date", slot * np.nan))[opener]
     for name in (name for name in own.FRESH_TESTS if name in fields):
         castings = groups_of(castings, np.where(undated, _carried(fields[name], castings), 0))
-    labels, opens = fields.get("specimen_id", youth * 0), undated & unnamed & records.opens
-    measured = [fields[n] for n in ("hardened_density", *records.named("property")) if n in fields]
-    held = contents(owner := opener[specimens.row], len(records), *specimens[1:])
-    same = groups_of(castings, slot, labels, opens, held, *measured)
-    copies = _copies(records, same, opens & (len(specimens.row) > 0))[opener]
-    records.copies = copies | _find_pasted(records, castings, ~undated & unnamed)
+    originals = _find_copies(records, castings, unnamed, undated)
+    labels, copies = fields.get("specimen_id", youth * 0), records.copies
     # A row with every age, or with none, is a batch by itself; so are rows that span several ages.
-    by_turn = opens & (np.bincount(opener, slot != slot[opener], len(slot)) == 0)
+    by_turn = undated & unnamed & records.opens
+    by_turn &= np.bincount(opener, slot != slot[opener], len(slot)) == 0
     kind[specimens.row] = groups_of(specimens.specimen, specimens.curing == "site")
     turn = turn_within(groups_of(castings, slot, labels, kind, by_turn & ~copies))
     turn = np.where(by_turn, turn, np.where(undated, -1 - opener, 0))
     # A set has two or more specimens of one age. Sets that start at different ages are one.
+    owner = opener[specimens.row]
     again = (turn_within(groups_of(owner, specimens.age_days)) > 0) | _averaged(records)
     np.maximum.at(youth, owner[again], 1 / specimens.age_days[again])
-    whole = (youth > 0) & ~undated & ~records.copies
+    whole = (youth > 0) & ~undated & ~copies
     turn = np.where(whole, turn_within(groups_of(castings, youth, kind, whole)), turn)[opener]
-    return groups_of(castings, np.where(copies, turn[first_rows(same)[same][opener]], turn))
+    return groups_of(castings, np.where(copies, turn[originals], turn))
 
 
 def _averaged(records: Records) -> bool:
@@ -263,26 +259,26 @@ def _averaged(records: Records) -> bool:
     return all(column.says("average") for table in records.tables for column in table.of(*RESULTS))
 
 
-def _find_pasted(records: Records, groups: Ints, among: Flags) -> Flags:
-    """Equal specimens are all kept, but a row of three or more that comes twice was pasted."""
-    counts = np.bincount(records.specimens.row, minlength=len(records))
-    if (full := among & (counts >= (1 if _averaged(records) else 3))).any():
-        same = groups_of(
-            groups, contents(records.specimens.row, len(records), *records.specimens[1:])
-        )
-        records.copies |= _copies(records, same, full)
-    return records.copies
-
-
-def _copies(records: Records, same: Ints, among: Flags) -> Flags:
-    """The rows `among` these that are the `same` as an earlier one. Each is logged."""
+def _find_copies(records: Records, groups: Ints, among: Flags, undated: Flags) -> Ints:
+    """Mark the rows `among` these that repeat an earlier one of their group, with those that
+    continue them. Equal specimens happen, so it takes three unless the rows are `undated` too.
+    Returns each row's original."""
+    opener, specimens, fields = records.opener, records.specimens, records.fields
+    owner, count = opener[specimens.row], len(opener)
+    enough = np.bincount(owner, minlength=count) >= (1 if _averaged(records) else 3)
+    if not len(owner) or not (among := among & records.opens & (enough | undated)).any():
+        return opener
+    names = ("specimen_id", "hardened_density", *records.named("property"))
+    details = (np.where(undated, groups_of(fields[name]), 0) for name in names if name in fields)
+    same = groups_of(groups, records.slot, among, contents(owner, count, *specimens[1:]), *details)
     originals = first_rows(same)[same]
-    for row in np.flatnonzero(copies := among & (originals != np.arange(len(same)))):
+    records.copies |= (copies := among & (originals != opener))[opener]
+    for row in np.flatnonzero(copies):
         detail = f"the same as row {records.number(originals[row])}; counted once"
-        records.log.findings.append(("duplicate row", records.where(row), "", detail))
+        records.flag(row, "duplicate row", detail)
     if copies.any():
         records.log.note(f"Rows that repeat an earlier one, and count once: {copies.sum():,}.")
-    return copies
+    return originals[opener]
 
 
 def _made_up_names(records: Records, heads: Ints) -> np.ndarray:

@@ -4,7 +4,6 @@ settle, and the age of each result."""
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from curecast.reader.headers import DATES, RESULTS
 from curecast.reader.records import Records
 from curecast.reader.table import Column, Table
 from curecast.reader.typed import dated
-from curecast.reader.values import measure
+from curecast.reader.values import Span, measure
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 
 _SCHEDULE = np.array([3, 7, 14, 28, 56, 90, 91, 180, 365])
@@ -23,10 +22,11 @@ _NEAR_DAYS, _USUAL_DAYS, _FAR_DAYS = 20, 62, 1500
 _ROUGHLY, _OUT_OF_SEQUENCE, _UNREAD = 0.3, 0.5, 0.85
 _SWAP, _YEAR, _MONTH, _FROM_AGE = 0.35, 0.4, 0.6, 1.4
 _DAY_AND_MONTH = re.compile(r"(\d\d?)(?:\W+(\d\d?)(?:\W*\d*)?)?\W*")
+_NAMES = ("batch", "location", "mix_code")
 _EPOCH = date(1970, 1, 1)
 
 Typed = tuple[int, ...]
-"""A date's year, month and day as typed, with 0 for what is illegible."""
+Cell = tuple[Column, int]
 _ONE_AGE = 1.15
 """Columns of specimens of one age differ by less than this factor."""
 _OFF_SCHEDULE = 2
@@ -63,7 +63,7 @@ def settle_dates(table: Table, elsewhere: str) -> None:
             row, option = int(doubtful.argmax()), column.option(f"{column.kind}[dmy]")
             column.refuse(text, row, value=column.shown(row), remedy=remedy, option=option)
     if (cast := table.first("cast_date")) and clear:
-        _mend(cast, table.of("test_date", "age_date"), order)
+        _Slips(cast, table.of("test_date", "age_date"), order).mend()
     for column in columns:
         unread = column.dates.unread & np.isnat(column.values)
         column.set_aside(unread, "is not a date. Write it like 2026-03-31.")
@@ -106,66 +106,101 @@ def _misfit(ages: Floats, due: Floats | float) -> Floats:
     return np.where(off == 0, 0, np.where(off <= np.minimum(1 + wanted / 10, 5), _ROUGHLY, 1.0))
 
 
-def _mend(cast: Column, tests: list[Column], order: str) -> None:
-    """Read each doubtful date in the way that best fits its row's ages and the castings round it.
+class _Slips:
+    """Reads each doubtful date in the way that best fits its row's ages and the castings round it.
 
     A run of rows with one cast date is decided as one, and each of its tests then follows it.
+    Dates are held as `days` since 1970.
     """
-    table, due = cast.table, {test: _due(test) for test in tests}
-    days, mixed, swapped = _unswapped([cast, *tests], order)
-    given = cast.dates.unread | ~np.isnat(cast.values)
-    opens = np.diff(cast.coded[0][latest(given)], prepend=-2) != 0
-    run, heads = np.cumsum(opens) - 1, np.flatnonzero(opens)
-    starts, unread, ends = days[cast][heads], cast.dates.unread[heads], [*heads[1:], len(table)]
-    sure = np.isnan(_swap(starts)) | (not mixed)
-    low, high, ordered = _neighbours(starts, sure | (swapped and sure.sum() < 12), loose=mixed)
-    astray = unread | (ordered & (np.maximum(low - starts, starts - high) > _NEAR_DAYS))
-    fresh = {test: test.filled & (opens | test.changes) for test in tests}
 
-    def typed(column: Column, row: int) -> Typed:
-        if not np.isnan(days[column][row]):
-            return (_EPOCH + timedelta(days[column][row])).timetuple()[:3]
+    def __init__(self, cast: Column, tests: list[Column], order: str) -> None:
+        self.cast, self.order, self.due = cast, order, {test: _due(test) for test in tests}
+        self.days = {column: _days(column.values) for column in (cast, *tests)}
+        # A month-first spreadsheet turns a day-first 2/3 into 3 February, and leaves 14/3 as text.
+        stored = np.unique(np.concatenate([days[c.dates.stored] for c, days in self.days.items()]))
+        proofs = {way: sum(c.dates.proves(way).sum() for c in self.days) for way in ORDERS}
+        texts, either = proofs.get(order, 0), sum(c.dates.ambiguous.sum() for c in self.days)
+        self.mixed = bool(texts and len(stored)) or all(proofs.values())
+        telling = self.mixed and 2 * len(stored) + min(texts, 6) >= 10 and either <= texts / 10
+        self.swapped = telling and np.mean(_swap(stored) > 0) >= 0.95
+        for column, days in self.days.items() if self.swapped else ():
+            np.copyto(days, _swap(days), where=column.dates.stored & (_swap(days) > 0))
+
+    def mend(self) -> None:
+        table, given = self.cast.table, self.cast.dates.unread | ~np.isnat(self.cast.values)
+        starts = self._castings(np.diff(self.cast.coded[0][latest(given)], prepend=-2) != 0)
+        misfits = {test: _misfit(self.days[test] - starts, due) for test, due in self.due.items()}
+        # A further pour of the same day may leave its date blank, if its test date confirms it.
+        further = table.any_of(c.filled & c.changes for c in table.of(*_NAMES))
+        further &= table.any_of(misfit < 1 for misfit in misfits.values())
+        self.days[self.cast] = np.where(given | further, starts, np.nan)
+        for test, misfit in misfits.items():
+            for row in np.flatnonzero(test.filled & (misfit == 1)).tolist():
+                self.days[test][row] = self._test(test, row, starts[row])[1]
+        for column, best in self.days.items():
+            if (changed := ~np.isnan(best) & (best != (before := _days(column.values)))).any():
+                became, flipped = best.astype("datetime64[D]"), best == _swap(before)
+                column.values = np.where(changed, became, column.values)
+                column.repaired(changed & flipped, became, "has its day and month swapped")
+                column.repaired(changed & ~flipped, became, "is settled by the dates round it")
+
+    def _castings(self, opens: Flags) -> Floats:
+        """Each row's cast date. One in sequence stands if it has no test, or any confirms it."""
+        run, heads = np.cumsum(opens) - 1, np.flatnonzero(opens)
+        starts, unread = self.days[self.cast][heads], self.cast.dates.unread[heads]
+        sure = ~(np.abs(_swap(starts) - starts) > 0) | (not self.mixed)
+        sure |= self.swapped and sure.sum() < 12
+        low, high, ordered = _neighbours(starts, sure, self.mixed)
+        astray = unread | (ordered & (np.maximum(low - starts, starts - high) > _NEAR_DAYS))
+        tested, confirmed = np.zeros((2, len(heads)), bool)
+        for test, due in self.due.items():
+            ages, tested[run[test.filled]] = self.days[test] - starts[run], True
+            usual = (ages > 0) & (ages <= _USUAL_DAYS)
+            confirmed[run[np.where(due > 0, _misfit(ages, due) < 1, usual)]] = True
+        fresh = {test: test.filled & (opens | test.changes) for test in self.due}
+        for n in np.flatnonzero(astray | (tested & ~confirmed & ~np.isnan(starts))):
+            rows = range(heads[n], np.searchsorted(run, n, "right"))
+            tests = [(test, row) for test in fresh for row in rows if fresh[test][row]][:12]
+            span = (low[n], high[n]) if ordered[n] or unread[n] else (np.nan, np.nan)
+            starts[n] = self._casting(heads[n], tests, span, astray[n])
+        return starts[run]
+
+    def _casting(self, row: int, tests: list[Cell], span: Span, astray: bool) -> float:
+        """The best reading of one cast date, by its tests and the `span` that it should be in."""
+        unread = self.cast.dates.unread[row]
+        typed = _readings(self._typed(self.cast, row), sum(span) / 2, astray)
+        implied = [self.days[test][at] - self.due[test][at] for test, at in tests]
+        options = [*[(_UNREAD, np.nan)] * int(unread), *typed]
+        options += [(_SWAP if unread else _FROM_AGE, day) for day in implied if day > 0][:1]
+
+        def total(option: tuple[float, float]) -> float:
+            cost, day = option
+            cost *= 3 if cost == _SWAP and not (self.mixed or unread) else 1
+            if (away := max(span[0] - day, day - span[1])) > _NEAR_DAYS:
+                cost += _OUT_OF_SEQUENCE + 2 * (away > _FAR_DAYS) if astray else np.inf
+            return cost + sum(self._test(test, at, day)[0] for test, at in tests)
+
+        return min(options, key=total)[1]
+
+    def _test(self, test: Column, row: int, start: float) -> tuple[float, float]:
+        """The cost and the day of a test date's best reading. One that is possible is only ever
+        swapped, and then only to meet its due age or where the orders are mixed."""
+        own, due = self.days[test][row], self.due[test][row]
+        options, slipped = [(0.0, own)], not 0 < own - start <= 366
+        if slipped or due > 0 or (self.mixed and own - start > _USUAL_DAYS):
+            near = start + (due if due > 0 else _NEAR_DAYS)
+            options += _readings(self._typed(test, row), near, slipped)
+        costs, days = np.array(options).T
+        costs += _misfit(days - start, due)
+        return costs.min(), days[costs.argmin()]
+
+    def _typed(self, column: Column, row: int) -> Typed:
+        """A date's year, month and day, with 0 for what is illegible."""
+        if not np.isnan(self.days[column][row]):
+            return (_EPOCH + timedelta(self.days[column][row])).timetuple()[:3]
         found = column.dates.unread[row] and _DAY_AND_MONTH.fullmatch(column.shown(row))
         day, month = map(int, found.groups("0")) if found else (0, 0)
-        return (0, day, month) if month and order == "mdy" else (0, month, day)
-
-    def tested(test: Column, row: int, start: float) -> tuple[float, float]:
-        return _best_test(typed(test, row), np.nan_to_num(due[test][row]), start, mixed)
-
-    # A date in sequence stands if it has no test, or if any test confirms it.
-    ages = {test: days[test] - starts[run] for test in tests}
-    usual = (np.isnan(due[t]) & (ages[t] > 0) & (ages[t] <= _USUAL_DAYS) for t in tests)
-    confirms = table.any_of([*usual, *(ages[test] == due[test] for test in tests)])
-    unconfirmed = (np.bincount(run, table.any_of(fresh.values())) > 0) & ~np.isnan(starts)
-    for n in np.flatnonzero(astray | (unconfirmed & (np.bincount(run, confirms) == 0))):
-        rows = [(t, row) for t in tests for row in range(heads[n], ends[n]) if fresh[t][row]]
-        options = [(_UNREAD, np.nan)] * int(unread[n])
-        for cost, day in _readings(typed(cast, heads[n]), (low[n] + high[n]) / 2, astray[n]):
-            options.append((cost + 2 * _SWAP * (cost == _SWAP and not mixed), day))
-        implied = [day for t, r in rows if not np.isnan(day := days[t][r] - due[t][r])]
-        options += [(_SWAP if unread[n] else _FROM_AGE, day) for day in implied[:1]]
-        costs = []
-        for cost, day in options:
-            away = max(low[n] - day, day - high[n]) if ordered[n] or unread[n] else 0
-            if away > _NEAR_DAYS:  # A date in sequence is never read as one that is out of it.
-                cost += _OUT_OF_SEQUENCE + 2 * (away > _FAR_DAYS) if astray[n] else np.inf
-            costs.append(cost + sum(tested(test, row, day)[0] for test, row in rows[:12]))
-        starts[n] = options[int(np.argmin(costs))][1]
-    misfits = {test: _misfit(days[test] - starts[run], due[test]) for test in tests}
-    # A further pour of the same day may leave its date blank, which its test date then confirms.
-    names = table.of("batch", "location", "mix_code")
-    further = table.any_of(name.filled & name.changes for name in names)
-    further &= table.any_of(misfit < 1 for misfit in misfits.values())
-    days[cast] = np.where(given | further, starts[run], np.nan)
-    for test in tests:
-        for row in np.flatnonzero(test.filled & (misfits[test] == 1)).tolist():
-            days[test][row] = tested(test, row, starts[run[row]])[1]
-    for column, best in days.items():
-        if (changed := ~np.isnan(best) & (best != (before := _days(column.values)))).any():
-            became, flipped = best.astype("datetime64[D]"), best == _swap(before)
-            column.values = np.where(changed, became, column.values)
-            column.repaired(changed & flipped, became, "has its day and month swapped")
-            column.repaired(changed & ~flipped, became, "is settled by the dates round it")
+        return (0, day, month) if month and self.order == "mdy" else (0, month, day)
 
 
 def _readings(typed: Typed, near: float, slipped: bool) -> Iterator[tuple[float, float]]:
@@ -182,38 +217,7 @@ def _readings(typed: Typed, near: float, slipped: bool) -> Iterator[tuple[float,
             yield cost, min(days, key=lambda day: abs(day - near))
 
 
-@lru_cache(maxsize=65536)
-def _best_test(typed: Typed, due: float, start: float, mixed: bool) -> tuple[float, float]:
-    """The cost and the day of a test date's best reading. One that is possible is only ever
-    swapped, and then only to meet its `due` age or where the column has `mixed` orders."""
-    own = next((day for cost, day in _readings(typed, start, False) if not cost), np.nan)
-    impossible = not 0 < own - start <= 366
-    options = [(0.0, own)]
-    if impossible or due or (mixed and own - start > _USUAL_DAYS):
-        options += _readings(typed, start + (due or _NEAR_DAYS), impossible)
-    costs, days = np.array(options).T
-    costs += _misfit(days - start, due or np.nan)
-    return costs.min(), days[costs.argmin()]
-
-
-def _unswapped(columns: list[Column], order: str) -> tuple[dict[Column, Floats], bool, bool]:
-    """Each column in days, whether any date may be swapped, and whether all stored ones were.
-
-    A month-first spreadsheet turns a day-first 2/3 into 3 February, and leaves 14/3 as text.
-    """
-    days, read = {c: _days(c.values) for c in columns}, [column.dates for column in columns]
-    stored = np.unique(np.concatenate([days[c][c.dates.stored] for c in columns]))
-    proofs = {way: sum(int(d.proves(way).sum()) for d in read) for way in ORDERS}
-    as_text, either = proofs.get(order, 0), sum(int(d.ambiguous.sum()) for d in read)
-    mixed = bool(as_text and len(stored)) or all(proofs.values())
-    telling = mixed and 2 * len(stored) + min(as_text, 6) >= 10 and either <= as_text / 10
-    if swapped := telling and bool(np.mean(np.isfinite(_swap(stored, same=True))) >= 0.95):
-        for column, typed in days.items():
-            np.copyto(typed, flipped := _swap(typed), where=column.dates.stored & (flipped > 0))
-    return days, mixed, swapped
-
-
-def _neighbours(days: Floats, sure: Flags, *, loose: bool) -> tuple[Floats, Floats, Flags]:
+def _neighbours(days: Floats, sure: Flags, loose: bool) -> tuple[Floats, Floats, Flags]:
     """The span of the `sure` dates before and after each, and whether it should lie in that."""
     if not len(at := np.flatnonzero(sure & ~np.isnan(days))):
         return days * np.nan, days * np.nan, np.zeros(len(days), bool)
@@ -232,13 +236,13 @@ def _days(dates: np.ndarray) -> Floats:
     return np.floor((dates - np.datetime64(_EPOCH)) / DAY)
 
 
-def _swap(days: Floats, *, same: bool = False) -> Floats:
-    """Each date with its day and month exchanged; NaN where that gives no date, or the `same`."""
+def _swap(days: Floats) -> Floats:
+    """Each date with its day and month exchanged; NaN where that gives no date."""
     dates = days.astype("datetime64[D]")
     months, years = dates.astype("datetime64[M]"), dates.astype("datetime64[Y]")
     day, month = (dates - months).astype(int), (months - years).astype(int)
     swapped = _days(years + day.astype("timedelta64[M]") + month * DAY)
-    return np.where((day < 12) & (same | (day != month)), swapped, np.nan)
+    return np.where(day < 12, swapped, np.nan)
 
 
 class Ages:
@@ -317,6 +321,7 @@ def _checked(column: Column, stated: Floats, dated: Floats, tested: Flags) -> Fl
     mended = np.isin(np.arange(len(table)), [r for c, r in table.log.faults if c.kind in DATES])
     wrong = (dated > 0) & (~(stated > 0) | (apart & mended & (stated > 28)))
     column.repaired(wrong & tested & column.filled, dated, "is not the age that the dates give")
-    note = "used the stated age where the dates differ, {rows}."
-    table.flag(apart & ~wrong, "age and dates differ", "the stated age is used", note)
+    note, detail = "used the stated age where the dates differ, {rows}.", dated.astype(object)
+    detail[apart] = [f"the stated age is used; the dates give {age:g} days" for age in dated[apart]]
+    table.flag(apart & ~wrong, "age and dates differ", detail, note)
     return np.where(wrong, dated, stated)

@@ -92,6 +92,9 @@ class Records:
     def where(self, row: int | np.integer) -> str:
         return Table.where(*self.locate(row))
 
+    def flag(self, row: int | np.integer, check: str, detail: str, batch: str = "") -> None:
+        self.log.findings.append((check, self.where(row), batch, detail))
+
     def number(self, row: int | np.integer) -> int:
         """A row's number on its sheet."""
         table, place = self.locate(row)

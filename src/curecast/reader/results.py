@@ -28,7 +28,7 @@ _AGELESS = "has no age, or is not after the casting. Give its age, or a later te
 _NO_RESULT = "gave no result, so its batch needs attention."
 _SEVERAL = re.compile(r"\d[\d.]*(?:\s*[/;、\n]\s*\d[\d.]*|,\s+\d[\d.]*){1,11}")
 _SQUARE_AREAS = {10_000.0: 100, 22_500.0: 150}
-_CLAUSES = re.compile(r"-(?!cured|d)|[–:,;(.]")
+_CLAUSES = re.compile(r"(?<!\d)-(?!cured)|[–:,;(.]")
 _SUBJECT = re.compile(
     r"\b(\d+[ -]?(d|days?)?|all|both|one|two|(result|test|cube|cylinder|specimen|sample)s?"
     r"|is|was|were|for striking|(?<=[a-z] )(on site|in transit))\b"
