@@ -145,3 +145,15 @@ def test_an_age_unlike_its_dates_is_used_and_found(csv):
     report = curecast.check(csv(text))
     assert report.findings["check"].tolist() == ["age and dates differ"]
     assert report.register.results["age_days"].iloc[-1] == 7
+
+
+@pytest.mark.parametrize("second", [",,", "31,,", "31,36,", "31,36,35"])
+def test_a_days_second_set_is_a_batch_however_far_it_is_tested(read, second):
+    rows = f"2026-03-02,M1,27,39,\n2026-03-02,M1,{second}\n"
+    register = read(f"Date,Mix,7 days,28 days 1,28 days 2\n{rows}")
+    assert register.labels("batch").tolist() == ["M1 2026-03-02", "M1 2026-03-02 (2)"]
+
+
+def test_a_pasted_batch_counts_once_where_each_specimen_has_a_row(read):
+    rows = "P1,7,28\n,28,39\n,,41\n"
+    assert len(read(f"Batch,Age,Strength\n{rows}P2,7,21\n{rows}").specimens) == 4

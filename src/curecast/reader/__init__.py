@@ -1,8 +1,8 @@
 """From a user's file to a register, in five stages. `reading` runs them.
 
-cells    `sheets` loads grids; `cells`, `numbers`, `dates` and `specimens` read what is typed
-table    `workbook` finds the tables, `layout` their headers, `body` their rows of data
-roles    `roles` chooses by `headers`, roles.toml and `evidence`; `overlaps` drops repeats
+cells    `sheets` loads grids; `typed` and `specimens` read one cell, and `cells` a column
+table    `layout` finds the headers, `body` the rows of data, `workbook` the tables of batches
+roles    `roles` chooses by `headers`, roles.toml and `evidence`, unless a `mapping` says
 values   `rows` makes `records` in SI units, from `calendar`, `recipe` and `results`
-batches  `batching` groups the rows, `joining` adds other sheets, `batches` makes the register
+batches  `batches` groups the rows and makes the register, and `joining` adds other sheets
 """

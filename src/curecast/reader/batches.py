@@ -233,24 +233,27 @@ def _by_casting(records: Records, unnamed: Flags) -> Ints:
     fields, opener, slot = records.fields, records.opener, records.slot
     if not len((specimens := records.specimens).row) and np.isnan(slot).all():
         return groups_of(opener)
-    castings, (kind, youth) = _castings(records), np.zeros((2, len(records)))
+    castings, kind = _castings(records), np.zeros(len(records))
     undated = ~known(fields.get("cast_date", slot * np.nan))[opener]
     for name in (name for name in own.FRESH_TESTS if name in fields):
         castings = groups_of(castings, np.where(undated, _carried(fields[name], castings), 0))
     originals = _find_copies(records, castings, unnamed, undated)
-    labels, copies = fields.get("specimen_id", youth * 0), records.copies
+    labels, copies = fields.get("specimen_id", kind * 0), records.copies
     # A row with every age, or with none, is a batch by itself; so are rows that span several ages.
     by_turn = undated & unnamed & records.opens
     by_turn &= np.bincount(opener, slot != slot[opener], len(slot)) == 0
     kind[specimens.row] = groups_of(specimens.specimen, specimens.curing == "site")
     turn = turn_within(groups_of(castings, slot, labels, kind, by_turn & ~copies))
     turn = np.where(by_turn, turn, np.where(undated, -1 - opener, 0))
-    # A set has two or more specimens of one age. Sets that start at different ages are one.
-    owner = opener[specimens.row]
-    again = (turn_within(groups_of(owner, specimens.age_days)) > 0) | _averaged(records)
-    np.maximum.at(youth, owner[again], 1 / specimens.age_days[again])
-    whole = (youth > 0) & ~undated & ~copies
-    turn = np.where(whole, turn_within(groups_of(castings, youth, kind, whole)), turn)[opener]
+    # A set has, or has room for, several specimens of one age. Sets that start at different ages
+    # are one, and an untested set will start at the earliest.
+    owner, start = opener[specimens.row], slot.copy()
+    np.fmin.at(start, owner, specimens.age_days)
+    start[np.isnan(start)] = specimens.age_days.min(initial=np.inf)
+    whole = np.bincount(owner, turn_within(groups_of(owner, specimens.age_days)), len(slot)) > 0
+    room = all(any(t.at(c.age, c.kind)[1:] for c in t.of(*RESULTS)) for t in records.tables)
+    whole = (whole | room | _averaged(records)) & records.opens & ~undated & ~copies
+    turn = np.where(whole, turn_within(groups_of(castings, start, kind, whole)), turn)[opener]
     return groups_of(castings, np.where(copies, turn[originals], turn))
 
 

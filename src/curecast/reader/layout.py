@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from curecast.reader.vocabulary import is_blank, words
 
 Named = Callable[[str], bool]
 """Whether the user has said what a header means."""
-_MAX_HEADER_ROWS, _MAX_TITLES, _MAX_WORDED_ROWS = 4, 6, 2000
+_MAX_HEADER_ROWS, _MAX_TITLES, _MAX_WORDED_ROWS = 4, 12, 2000
 _SURE_SCORE = 5
 
 
@@ -97,7 +97,7 @@ def _side_by_side(sheet: Sheet) -> list[Sheet]:
 
 def _is_turned(sheet: Sheet, named: Named) -> bool:
     """Whether a column at the left is a far better header than any row."""
-    if sheet.height > MAX_COLUMNS or not any(map(is_figure, np.ravel(top := _top(sheet)))):
+    if sheet.height > MAX_COLUMNS or not any(map(is_figure, chain(*(top := _top(sheet))))):
         return False
     sides = [list(side) for side in zip(*top, strict=True)][:3]
     return max(_scores(sides, named)) >= max(4, 2 * max(_scores(top, named)))
@@ -133,7 +133,7 @@ def _later_headers(table: Table) -> list[int]:
         return astray and 2 * len(said) >= len(cells) and any(m.kind in FIGURES for m in said)
 
     for above, run in groupby(np.flatnonzero(worded)[:_MAX_WORDED_ROWS], runs.__getitem__):
-        rows = list(run)[-2 * _MAX_TITLES :]
+        rows = list(run)[-_MAX_TITLES:]
         lines = [table.line(row) for row in rows if count[row] > 1]
         new = [{*line} - {""} for line in lines if line not in known and heads(line)]
         alike = any(2 * len(line & {*other}) >= len(line) for line in new for other in known)
@@ -165,7 +165,7 @@ def _headed(sheet: Sheet, named: Named, start: int, end: int) -> Table | None:
 
 def _names_groups(top: list[Line], at: int, ends: dict[tuple[int, int], int]) -> bool:
     """Whether a row just above the header names groups of its columns, and is no title."""
-    filled, heads = np.flatnonzero(top[at]).tolist(), np.flatnonzero(top[at + 1]).tolist()
+    filled, heads = ([n for n, text in enumerate(line) if text] for line in top[at : at + 2])
     if not filled or any(":" in text or "=" in text or _is_value(text) for text in top[at]):
         return False
     detail = filled[:2] == [heads[0], heads[0] + 1] and _meaning(top[at + 1][heads[0]])

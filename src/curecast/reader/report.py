@@ -26,7 +26,8 @@ from curecast.register.materials import ENTRAPPED_AIR_PCT, relative_density
 from curecast.register.register import Register
 from curecast.register.schema import table_in
 
-_COLUMNS = ("sheet", "column", "header", "name", "unit", "treated_as", "samples", "certainty")
+_COLUMNS = ["sheet", "column", "header", "name", "unit", "treated_as", "samples"]
+_COLUMNS += ["certainty", "key"]
 _CELLS = ("sheet", "cell", "header", "typed", "action", "reason")
 _CERTAINTIES = ("guess", "likely", "sure")
 Doubt = tuple[str, int, str]
@@ -66,11 +67,9 @@ class ReadReport(Analysis):
 
     @classmethod
     def of(cls, trace: Trace, register: Register | None, problems: tuple[str, ...] = ()) -> Self:
-        """The report of a reading that has finished or failed."""
         rows = [_described(column) for table in trace.tables for column in table.columns]
         notes = trace.brief() if register is None else register.notes
-        table = pd.DataFrame(rows, columns=[*_COLUMNS, "key"])
-        return cls(table, register, problems, trace, notes=notes)
+        return cls(pd.DataFrame(rows, columns=_COLUMNS), register, problems, trace, notes=notes)
 
     @property
     def columns(self) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from curecast.reader.cells import Cells, Numbers, latest
 from curecast.reader.headers import DIMENSIONS, RESULTS
 from curecast.reader.quantities import QUANTITIES, STRESS
 from curecast.reader.records import Records, Specimens, first_rows, groups_of
-from curecast.reader.specimens import Mould, cube, cylinder, parse_curing, parse_specimen
+from curecast.reader.specimens import Mould, cube, cylinder, parse_specimen
 from curecast.reader.table import Column, Table, short
-from curecast.reader.typed import WITH_AGE, as_text
+from curecast.reader.typed import WITH_AGE
 from curecast.reader.values import checked, likely_unit, measure
 from curecast.reader.vocabulary import cell_words, data, is_blank, key
 from curecast.register.columns import SAME_AGE, SPECIFIED_AGE_DAYS
@@ -203,15 +203,16 @@ def _moulds(table: Table, opens: Flags) -> Callable[[str], tuple[np.ndarray, Flo
 
 
 def _curing(table: Table, opens: Flags) -> np.ndarray:
-    """Each row's curing: "tank", "site" or ""."""
+    """Each row's curing: "tank" if it is the standard one, "site" if any other, or ""."""
     if (column := table.first("curing")) is None:
         return np.array(["", "site"], dtype=object)[_by_remark(table, "site_cured").astype(int)]
-    curing, blank = column.each(lambda v: parse_curing(as_text(v))), column.each(is_blank, bool)
+    curing = np.select([column.mention("site"), column.mention("tank")], ["site", "tank"], "")
+    blank = column.each(is_blank, bool)
     reason = "is no curing that curecast knows. Write tank or site, or add {option}."
     column.set_aside((curing == "") & ~blank, reason, option=column.option("ignore"))
     source = latest(~blank | opens | table.filled("age_days", "test_date"))
     column.bad = column.bad[source]
-    return curing[source]
+    return curing[source].astype(object)
 
 
 def _void(table: Table) -> Flags:
@@ -256,13 +257,12 @@ def _by_remark(table: Table, group: str) -> Flags:
 
 
 def _measured(sizes: dict[str, float]) -> Mould:
-    sizes = {kind: size for kind, size in sizes.items() if size > 0}
-    area, found = sizes.get("area", math.nan), Mould()
-    if "diameter" in sizes:
-        found = cylinder(sizes["diameter"], sizes.get("height") or sizes.get("length"))
-    elif side := sizes.get("length") or sizes.get("width") or _SQUARE_AREAS.get(area):
-        found = cube(side, sizes.get("width"))
-    return found._replace(area=area) if area > 1 else found
+    size = {kind: value for kind, value in sizes.items() if value > 0}.get
+    side = size("length") or size("width") or _SQUARE_AREAS.get(size("area", 0))
+    found = cube(side, size("width")) if side else Mould()
+    if diameter := size("diameter"):
+        found = cylinder(diameter, size("height") or size("length"))
+    return found._replace(area=size("area", 0)) if size("area", 0) > 1 else found
 
 
 def _fuller(own: Mould, stated: str) -> Mould:

@@ -68,11 +68,6 @@ def parse_specimen(text: str, *, in_prose: bool = False) -> Mould:
     return Mould(shape)
 
 
-def parse_curing(text: str) -> str:
-    """Standard curing is "tank" and any other is "site". It is "" if `text` says neither."""
-    return next((curing for curing in ("site", "tank") if mentions(text, curing)), "")
-
-
 def _millimetres(*figures: str, unit: str | None) -> list[float]:
     sizes = [float(figure.replace(",", ".")) for figure in figures]
     if unit is None:

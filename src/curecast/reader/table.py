@@ -48,8 +48,10 @@ class Log:
         self.notes.append(Note(text, **values))
 
     def add(self, other: Log) -> None:
-        for name, entries in vars(other).items():
-            (mine.update if isinstance(mine := getattr(self, name), dict) else mine.extend)(entries)
+        for name in ("problems", "notes", "findings"):
+            getattr(self, name).extend(getattr(other, name))
+        self.faults |= other.faults
+        self.settled |= other.settled
 
     def brief(self) -> tuple[str, ...]:
         """The count of bad cells, then the notes. One that recurs on many sheets is said once."""
