@@ -39,13 +39,10 @@ def files(table, folder):
     german.to_csv(path, index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
     yield "German CSV", path, lambda path: pd.read_csv(path, sep=";", decimal=",")
 
-    table.drop(columns=["batch", "cast_date"]).to_csv(path, index=False)
-    yield "CSV with no batch or date", path, pd.read_csv
-
     names = [f"P-{n}" for n in range(len(table))]
     remarks = [f"Sampled from load {n}" for n in range(len(table))]
     table.assign(batch=names, remarks=remarks).to_csv(path, index=False)
-    yield "CSV with a name and a remark on each row", path, pd.read_csv
+    yield "CSV with remarks", path, pd.read_csv
 
     writing.write(table, path := folder / "tidy.xlsx")
     yield "xlsx", path, lambda path: pd.read_excel(path, engine="calamine")
@@ -61,17 +58,15 @@ def files(table, folder):
 
 def main():
     print("### Reading a register\n")
-    print("Simulated registers of up to 16 columns, in CPU seconds, the best of three runs.")
-    print("The budget for 100,000 rows is three times pandas' time plus 0.5 s.\n")
-    print("| File | 10,000 rows | 100,000 rows | pandas | Budget |\n|---|--:|--:|--:|--:|")
+    print("CPU seconds for simulated registers of up to 16 columns, the best of three runs.\n")
+    print("| File | 10,000 rows | 100,000 rows | pandas alone |\n|---|--:|--:|--:|")
     table, times = simulated.producer(100_000)[:100_000], {}
     with tempfile.TemporaryDirectory() as folder:
         for rows in (10_000, 100_000):
             for name, path, bare in files(table[:rows], Path(folder)):
                 times.setdefault(name, []).append(best(partial(curecast.read, path), 3))
                 if rows == 100_000:
-                    theirs = best(partial(bare, path), 3)
-                    figures = (*times[name], theirs, 3 * theirs + 0.5)
+                    figures = (*times[name], best(partial(bare, path), 3))
                     print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
 
 
