@@ -24,7 +24,7 @@ FULL_EFFORT = 3
 APART = 0.15
 """The distance at which two points count as unlike, with each coordinate's range as 1."""
 _POPULATION, _PARENTS, _CHILDREN, _WALK_STEPS = 400, 30, 250, 12
-_PENALTY, _FIRST_STEP, _DIFFERENCE = 3, 0.12, 1e-4
+_PENALTY, _FIRST_STEP, _DIFFERENCE = 3, 0.05, 1e-4
 # Rounding to weighable amounts wins back a margin that is this little short.
 _SHORTFALL = 0.015
 
@@ -127,7 +127,7 @@ class Region:
         points, merits = self.evolved(
             members, merit(scores), lambda x: merit(score(x)), loss, effort
         )
-        for starts in (self.leaders(points, merits, effort, 2 * APART), members[safest]):
+        for starts in (self.leaders(points, merits, effort), members[safest]):
             ends = [self._descent(score, start, 0.024 / effort) for start in starts]
             if (best := least_of(score, np.vstack(ends), _SHORTFALL)) is not None:
                 break
@@ -144,7 +144,7 @@ class Region:
         slope = np.linalg.lstsq(points - points.mean(axis=0), loss - loss.mean(), rcond=1e-6)[0]
         leanest = self._corner(slope)
         for generation in range(generations):
-            mothers, fathers = rng.choice(self.leaders(points, merits, _PARENTS), (2, _CHILDREN))
+            mothers, fathers = rng.choice(self.leaders(points, merits, _PARENTS, APART / 2), (2, _CHILDREN))
             one, other = rng.choice(self.population, (2, _CHILDREN))
             leaning = rng.uniform(-0.2, 0.6, (_CHILDREN, 1)) * (leanest - mothers)
             steps = 0.3 * (one - other) + 0.5 * (fathers - mothers) + leaning
