@@ -165,7 +165,7 @@ def test_a_few_mixes_with_slumps_lead_to_more(lab_table, mixes):
 
 
 def test_measured_slumps_correct_the_rule_of_thumb(lab):
-    rule = SlumpRule.fit(lab.select(np.arange(8)), list(lab.materials))
+    rule = SlumpRule(lab.select(np.arange(8)), list(lab.materials))
     assert np.abs(rule.predict(lab).mean - 3 * (lab.numbers("water") - 135)).mean() < 15
 
 

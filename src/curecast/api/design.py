@@ -11,8 +11,7 @@ from curecast.design.mixes import designs
 from curecast.design.plant import MIN_RECIPES, NO_BATCHES
 from curecast.design.proposals import Proposals
 from curecast.design.requirements import MixRequirements
-from curecast.design.starters import trial_problem
-from curecast.design.support import tested_limits
+from curecast.design.support import tested_limits, trial_problem
 from curecast.design.trials import next_trials
 from curecast.errors import InputError
 from curecast.notes import Note, Option

@@ -8,20 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curecast.design import exposure
+from curecast.arrays import Ints
+from curecast.design import exposure, properties
 from curecast.design.limits import Limit, is_quantity, limit_on, quantity_name
 from curecast.design.materials import HOW_TO_FILL_IN, Figures, lacking, material_name
 from curecast.design.plant import SAME_AIR_PCT, Plant, complete
 from curecast.design.problem import Problem, Strength
-from curecast.design.properties import (
-    SLUMP,
-    PropertyLimit,
-    check_covariate,
-    column_named,
-    describe,
-    measured,
-    property_named,
-)
+from curecast.design.properties import SLUMP, PropertyLimit, measured, property_named
 from curecast.design.requirements import Exposure, MixRequirements, is_ratio
 from curecast.errors import InputError
 from curecast.model.properties import MIN_MEASURED, PropertyModel
@@ -69,9 +62,9 @@ def pose(
         if is_quantity(name, roles) and typed not in ready:
             origin = "fixed" if field == "fixed" else ""
             limits.append(limit_on(name, roles, *_in_si(name, low, high, units), origin))
-        elif field == "fixed" and (column := column_named(typed, register.covariates)):
+        elif field == "fixed" and (column := properties.column_named(typed, register.covariates)):
             covariates[column] = to_si(low, column, units)
-            check_covariate(register, column, covariates[column])
+            properties.check_covariate(register, column, covariates[column])
         else:
             column = property_named(typed, register, trials)
             low, high = to_si(low, column, units), to_si(high, column, units)
@@ -79,29 +72,16 @@ def pose(
             ranges[column] = max(least, low), min(most, high)
     notes = [f"{name} also asks for {c.note}." for name, c in _classes(wanted).items() if c.note]
     if covariates:
-        notes.append(Note("You fixed {it}, which holds over any other.", it=describe(covariates)))
-    if wanted.minimise and wanted.maximise:
-        raise InputError("Minimise one thing or maximise one, and put a bound on the other.")
-    typed, aimed = wanted.maximise or wanted.minimise or "carbon", []
-    aim = "carbon" if re.match("co[2₂]|gwp", typed.lower()) else typed.lower()
-    if aim not in ("carbon", "cost", "strength") and not is_quantity(
-        aim := quantity_name(typed), roles
-    ):
-        aimed = [aim := property_named(typed, register, trials)]
+        fixed = properties.describe(covariates)
+        notes.append(Note("You fixed {fixed}, which holds over any other.", fixed=fixed))
+    aim, aimed = _aim(wanted, plant, trials)
     if later := [column for column in [*ranges, *aimed] if column not in (*ready, SLUMP)]:
         text = "Measure {names} on each trial. Until {n} are in, trials and chances ignore it."
         notes.append(Note(text, names=[Column.of(c).label for c in later], n=MIN_MEASURED))
-    properties = [PropertyLimit.of(register, c, *ranges[c]) for c in ranges if c not in later]
-    return Problem(
-        wanted,
-        replace(plant, covariates=covariates),
-        tuple(limits),
-        _strengths(wanted, plant.specimen),
-        tuple(properties),
-        "carbon" if aim in later else aim,
-        tuple(notes),
-        tuple(support),
-    )
+    kept = tuple(PropertyLimit.of(register, c, *ranges[c]) for c in ranges if c not in later)
+    plant, strengths = replace(plant, covariates=covariates), _strengths(wanted, plant.specimen)
+    aim = "carbon" if aim in later else aim
+    return Problem(wanted, plant, tuple(limits), strengths, kept, aim, tuple(notes), tuple(support))
 
 
 def fitted(problem: Problem, model: Any = None, **models: Any) -> Problem:
@@ -142,16 +122,17 @@ def with_baseline(
 
     Its class is kept too, unless a strength at 28 days or later takes its place.
     """
-    labels = pd.DataFrame({c: register.labels(c) for c in ("mix_code", "batch", "source")})
-    labels = labels[complete(register, blanks=True)]
-    same = labels.map(str.casefold) == [name.strip().casefold()] * 2 + [
-        str(wanted.source).casefold()
-    ]
-    if not len(rows := same.index[same["mix_code" if same["mix_code"].any() else "batch"]]):
-        examples = labels["mix_code"].where(labels["mix_code"] != "", labels["batch"]).unique()
+    whole, codes, names = complete(register, True), *map(register.labels, ("mix_code", "batch"))
+
+    def named(labels: np.ndarray, typed: str) -> Ints:
+        return np.flatnonzero(whole & [it.casefold() == typed.strip().casefold() for it in labels])
+
+    if not len(rows := named(codes, name)) and not len(rows := named(names, name)):
+        examples = ", ".join(pd.unique(np.where(codes == "", names, codes)[whole])[:8])
         text = f"No mix code or batch '{name}' has a full recipe in the register."
-        raise InputError(f"{text} Name one such as: {', '.join(examples[:8])}.")
-    mine = rows[there] if (there := same["source"][rows]).any() else rows
+        raise InputError(f"{text} Name one such as: {examples}.")
+    there = np.intersect1d(rows, named(register.labels("source"), str(wanted.source)))
+    mine = there if len(there) else rows
     row = int(mine[np.argsort(np.nan_to_num(register.cast_days()[mine]), kind="stable")[-1]])
     early = all((age or wanted.age) < SPECIFIED_AGE_DAYS for age in wanted.required)
     kept = ["source", "cement_type", *["strength_class"] * early]
@@ -168,8 +149,20 @@ def with_baseline(
     return wanted, row, notes
 
 
+def _aim(wanted: MixRequirements, plant: Plant, trials: bool) -> tuple[str, list[str]]:
+    """What is to be least or most, and its column if it is a property."""
+    if wanted.minimise and wanted.maximise:
+        raise InputError("Minimise one thing or maximise one, and put a bound on the other.")
+    typed = (wanted.maximise or wanted.minimise or "carbon").lower()
+    if (aim := re.sub("^(co[2₂]|gwp).*", "carbon", typed)) in ("carbon", "cost", "strength"):
+        return aim, []
+    if is_quantity(aim := quantity_name(typed), plant.roles):
+        return aim, []
+    return (column := property_named(typed, plant.register, trials)), [column]
+
+
 def _classes(wanted: MixRequirements) -> dict[str, Exposure]:
-    return exposure.classes(" ".join(wanted.exposure), wanted.classes)
+    return exposure.classes(" ".join(wanted.exposure), wanted)
 
 
 def _min_air(wanted: MixRequirements) -> float:

@@ -45,6 +45,7 @@ _HEADERS = (
     (r"^(?!.*bulk).*(density|specific_gravity|^sg$)", "relative_density", 1.0),
 )
 _PLAUSIBLE = {"relative_density": (0.01, 9), "co2_kg_kg": (-4, 30), "price_per_tonne": (0, 1e12)}
+_ROLES = ", ".join(get_args(Role))
 _COLUMNS = "role, relative_density, co2_kg_kg, co2_kg_per_tonne, price_per_tonne, price_per_kg"
 
 
@@ -67,30 +68,24 @@ def read_figures(source: MaterialsLike) -> Figures:
         source, lambda row: any(re.search(_HEADERS[0][0], snake_case(c)) for c in row)
     )
     if table is None or len(table) > MAX_MATERIALS:
-        raise InputError(
-            f"The materials need a header row with 'material' and any of {_COLUMNS}, "
-            f"above at most {MAX_MATERIALS} rows.",
-            HOW_TO_FILL_IN,
-        )
-    columns: dict[str, Any] = {}
+        text = f"The materials need a header row with 'material' and any of {_COLUMNS}"
+        raise InputError(f"{text}, above at most {MAX_MATERIALS} rows.", HOW_TO_FILL_IN)
+    columns, figures = dict[str, Any](), dict[str, Any]()
     for column in table.columns:
-        header = snake_case(column.header)
+        header, values = snake_case(column.header), column.numbers()[0]
         key, size = next(((k, s) for words, k, s in _HEADERS if re.search(words, header)), ("", 0))
-        if key in columns or (not key and np.nansum(column.numbers()[0])):
+        if key in columns or (not key and np.nansum(values)):
             why = "repeats another" if key else f"is not understood. Name it one of {_COLUMNS}"
             raise InputError(f"{table.where()}: the column '{header}' {why}, or delete it.")
         if key:
-            columns[key] = column.text(), column.numbers()[0] * size
-    names, figures = columns.pop("material")[0], dict[str, Any]()
-    for row, name in enumerate(map(material_name, names)):
-        cells = {
-            key: (text[row], value[row]) for key, (text, value) in columns.items() if text[row]
-        }
-        if cells and (not name or name in figures):
-            why = f"there are two rows for {name}" if name else "these figures have no material"
-            raise InputError(f"{table.where(row)}: {why}. Keep one named row for each material.")
-        if cells:
-            figures[name] = {key: _checked(key, *c, table.where(row)) for key, c in cells.items()}
+            columns[key] = list(zip(column.text(), values * size, strict=True))
+    for row, (typed, _) in enumerate(columns.pop("material")):
+        name, where = material_name(typed), table.where(row)
+        if given := {k: _checked(k, *c[row], where) for k, c in columns.items() if c[row][0]}:
+            if not name or name in figures:
+                why = f"there are two rows for {name}" if name else "these figures have no material"
+                raise InputError(f"{where}: {why}. Keep one named row for each material.")
+            figures[name] = given
     return figures
 
 
@@ -103,19 +98,14 @@ def catalogue(
         given = {key: value for key, value in own.get(name, {}).items() if not pd.isna(value)}
         role, stated = roles.get(name) or MATERIALS.get(name), given.pop("role", None)
         if not (role := (stated or role) if role in (None, "other") else role):
-            raise InputError(
-                f"What is {name}? Give its relative_density, its co2_kg_kg and its role: "
-                f"{', '.join(get_args(Role))}.",
-                HOW_TO_FILL_IN,
-            )
+            text = f"What is {name}? Give its relative_density, its co2_kg_kg and its role"
+            raise InputError(f"{text}: {_ROLES}.", HOW_TO_FILL_IN)
         like = name if name in defaults() or role != "admixture" else "accelerator"
         default = replace(defaults().get(like, Material(role)), role=role)
         # A figure that was left as the default is no figure of the user's.
         changed = {key: value for key, value in given.items() if value != getattr(default, key)}
-        basis = OWN if "co2_kg_kg" in changed else default.basis
-        known[name] = replace(
-            default, **changed, basis=basis, own_density="relative_density" in changed
-        )
+        changed |= {"basis": OWN} if "co2_kg_kg" in changed else {}
+        known[name] = replace(default, **changed, own_density="relative_density" in changed)
     return known
 
 
@@ -169,7 +159,7 @@ def listing(
 def _checked(key: str, text: str, value: float, where: str) -> Any:
     if key == "role":
         if snake_case(text) not in get_args(Role):
-            raise InputError(f"{where}: '{text}' is no role. Use: {', '.join(get_args(Role))}.")
+            raise InputError(f"{where}: '{text}' is no role. Use: {_ROLES}.")
         return snake_case(text)
     if key == "relative_density" and value >= 100:
         value /= 1000  # Only kg/m³ is plausible.

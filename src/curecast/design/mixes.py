@@ -31,6 +31,7 @@ Half of it is enough for a recipe that is the best at something.
 """
 EXTRA_CARBON = 0.25
 """The share more carbon than the best recipe's that the earliest strength may have."""
+_SAVINGS = ("saving_co2_kg_m3", "saving_cost", "saving_pct")
 _LEVELS, _NEAR_EDGE, _MAX_EDGES = 9, 0.01, 3
 # How far from the exact optimum to round, in weighing steps. The wider are tried if none is found.
 _SPREADS = (2, 4, 15)
@@ -102,32 +103,25 @@ def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str]
     def gaps(amounts: Floats, others: Any = found) -> Floats:
         return cdist(amounts * weights, others * weights)
 
-    def aims() -> Iterator[tuple[str, tuple[Measure, ...]]]:
-        """What else a user might want, most useful first: a loss, and any further limit."""
-        if problem.aim != "carbon":
-            yield "least carbon", (plant.carbon,)
-        if problem.aim != "cost" and not problem.unpriced:
-            yield "least cost", (plant.cost,)
-        if today is not None:
-            # With half of the best recipe's saving, or today's mix would often be its own nearest.
-            now, least = problem.loss(np.vstack([usual := _recipe(plant, today), best]))
-            goal, span = least + max((now - least) / 2, 0.05 * abs(least)), abs(least) / 10 or 1.0
-            nearest = (
-                lambda x: gaps(x, usual)[:, 0] ** 2,
-                lambda x: (goal - problem.loss(x)) / span,
-            )
-            yield "nearest to today's mix", nearest
-        leanest, early = max(plant.carbon(best[None])[0], 1.0), early_age(plant)
-        yield (
-            "earliest strength",
-            (
-                lambda x: -problem.forecast(x, early).mean[:, 0],
-                lambda x: 10 * (1 + EXTRA_CARBON - plant.carbon(x) / leanest),
-            ),
-        )
-        yield from repeat(("different", (problem.loss, lambda x: gaps(x) - 1)))
-
-    for name, measures in aims():
+    # What else a user might want, most useful first: a loss, and any further limit.
+    aims: dict[str, list[Measure]] = {"least carbon": [plant.carbon], "least cost": [plant.cost]}
+    for name in (names[0], "least cost" if problem.unpriced else ""):
+        aims.pop(name, None)
+    if today is not None:
+        # With half of the best recipe's saving, or today's mix would often be its own nearest.
+        now, least = problem.loss(np.vstack([usual := _recipe(plant, today), best]))
+        goal, span = least + max((now - least) / 2, 0.05 * abs(least)), abs(least) / 10 or 1.0
+        aims["nearest to today's mix"] = [
+            lambda x: gaps(x, usual)[:, 0] ** 2,
+            lambda x: (goal - problem.loss(x)) / span,
+        ]
+    leanest, early = max(plant.carbon(best[None])[0], 1.0), early_age(plant)
+    aims["earliest strength"] = [
+        lambda x: -problem.forecast(x, early).mean[:, 0],
+        lambda x: 10 * (1 + EXTRA_CARBON - plant.carbon(x) / leanest),
+    ]
+    different: list[Measure] = [problem.loss, lambda x: gaps(x) - 1]
+    for name, measures in [*aims.items(), *[("different", different)] * count]:
         if len(found) == count:
             break
         if (recipe := optimum(problem, region, 1, *measures)) is None:
@@ -187,19 +181,20 @@ def undominated(losses: Floats) -> Flags:
 def _described(problem: Problem, amounts: Floats, row: int | None) -> pd.DataFrame:
     """The recipes' table, with what each saves on the batch at `row` or on the best tested mix."""
     plant, labels = problem.plant, problem.plant.register.labels
-    name, carbon, cost, share = "", *np.full((3, len(amounts)), np.nan)
-    if (row := _best_tested(problem) if row is None else row) is not None:
-        old, name = _recipe(plant, row), labels("mix_code")[row] or labels("batch")[row]
+    table = recipe_table(problem, amounts).assign(baseline="", **dict.fromkeys(_SAVINGS, np.nan))
+    if row is None and plant.air_pct <= plant.usual_air_pct + SAME_AIR_PCT:
+        at = problem.best_tested(lambda recipes: (problem.margins(recipes) >= 0).all(axis=1))
+        row = None if at is None else plant.rows[at]
+    if row is not None:
+        old = _recipe(plant, row)
+        table["baseline"] = labels("mix_code")[row] or labels("batch")[row]
         # The baseline may be of another type of cement.
         then = replace(plant, materials=with_cement(plant.materials, labels("cement_type")[row]))
         before = replace(problem, plant=then).loss(old)[0]
-        carbon, cost = (
-            then.carbon(old) - plant.carbon(amounts),
-            plant.cost(old) - plant.cost(amounts),
-        )
-        share = 100 * (before - problem.loss(amounts)) / (abs(before) or np.nan)
-    table = recipe_table(problem, amounts).assign(baseline=name, saving_co2_kg_m3=carbon)
-    return table.assign(saving_cost=cost, saving_pct=share, edge=_edges(problem, amounts))
+        table["saving_co2_kg_m3"] = then.carbon(old) - plant.carbon(amounts)
+        table["saving_cost"] = plant.cost(old) - plant.cost(amounts)
+        table["saving_pct"] = 100 * (before - problem.loss(amounts)) / (abs(before) or np.nan)
+    return table.assign(edge=_edges(problem, amounts))
 
 
 def _recipe(plant: Plant, row: int) -> Floats:
@@ -211,19 +206,6 @@ def _busiest(plant: Plant) -> int | None:
     codes = pd.Series(plant.register.labels("mix_code"))
     recent = codes[codes.isin(set(codes[plant.rows]) - {""})].tail(200)
     return None if recent.is_unique else int(plant.rows[codes[plant.rows] == recent.mode()[0]][-1])
-
-
-def _best_tested(problem: Problem) -> int | None:
-    """The batch of the best tested recipe that passes the very test that a design must."""
-    plant = problem.plant
-    allowed = np.flatnonzero(problem.within_limits(plant.tested))
-    if plant.air_pct > plant.usual_air_pct + SAME_AIR_PCT or not len(allowed):
-        return None
-    allowed = allowed[np.argsort(problem.loss(plant.tested[allowed]), kind="stable")]
-    for part in np.split(allowed, np.arange(1000, len(allowed), 1000)):
-        if (passes := (problem.margins(plant.tested[part]) >= 0).all(axis=1)).any():
-            return int(plant.rows[part[passes.argmax()]])
-    return None
 
 
 def _edges(problem: Problem, amounts: Floats) -> list[str]:

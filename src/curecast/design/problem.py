@@ -1,6 +1,6 @@
 """What a recipe must do at one plant, and the chance that a batch of it does all of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -129,6 +129,16 @@ class Problem:
         """Which recipes are as was asked, whatever their strength and volume."""
         rows, caps = stacked(self.limits, len(self.plant.names))
         return np.all(amounts @ rows.T <= caps + TOLERANCE, axis=1)
+
+    def best_tested(self, passes: Callable[[Floats], Flags]) -> int | None:
+        """The position of the tested recipe of least loss that is within the limits and passes."""
+        tested = self.plant.tested
+        order = np.argsort(self.loss(tested), kind="stable")
+        order = order[self.within_limits(tested[order])]
+        for start in range(0, len(order), 1000):
+            if (passed := passes(tested[order[start : start + 1000]])).any():
+                return int(order[start + passed.argmax()])
+        return None
 
     def score(self, loss: Measure, *spares: Measure) -> Measure:
         """What a search minimises, beside the margins and any further `spares`."""

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
-from curecast.arrays import Floats, Ints
+from curecast.arrays import Flags, Floats, Ints
 from curecast.design.brief import fitted
 from curecast.design.conflicts import impossible
 from curecast.design.materials import material_name
@@ -21,7 +22,7 @@ from curecast.design.problem import Problem, Strength, as_deviate
 from curecast.design.properties import SLUMP
 from curecast.design.proposals import Proposals, recipe_table
 from curecast.design.search import APART
-from curecast.design.starters import first_series
+from curecast.design.limits import limit_on
 from curecast.design.workability import SlumpRule
 from curecast.notes import Note, Option
 from curecast.register.pending import pending_batches
@@ -31,6 +32,7 @@ WORTH_A_TRIAL = 0.005
 """The least expected saving, as a share, for which one more trial is worth casting."""
 ENOUGH_SLUMPS = 25
 _GENERATIONS, _OUTCOMES, _POOL, _MAX_CURING, _SAME_KG = 6, 256, 400, 60, 1.0
+_CANDIDATES, _NEW_WEIGHT = 3000, 2.0
 
 
 def next_trials(
@@ -46,12 +48,12 @@ def next_trials(
         notes.append(Note("No strength is required, so the aim is the median: {it}.", it=aim.text))
     few = new or np.isfinite(plant.register.numbers(SLUMP)).sum() < ENOUGH_SLUMPS
     if few and any(limit.column == SLUMP for limit in problem.properties):
-        rule[SLUMP] = SlumpRule.fit(tested, plant.names)
+        rule[SLUMP] = SlumpRule(tested, plant.names)
     problem = fitted(problem, model, **rule)
-    under_way = curing(problem)
+    under_way = _curing(problem)
     if new or not len(tested):
         problem = replace(problem, caution=0.0)  # No search picks these.
-        names, amounts = first_series(problem, new, plant.recipes_in(under_way), n)
+        names, amounts = _first_series(problem, new, plant.recipes_in(under_way), n)
         untried = " or ".join(new).replace("_", " ") or "any mix"
         notes.append(f"With no results for {untried}, trials span its range.")
     else:
@@ -81,14 +83,71 @@ def next_trials(
     return Proposals.of(table, problem, "T", notes)
 
 
+def _first_series(
+    problem: Problem, new: list[str], under_way: Floats, count: int
+) -> tuple[list[str], Floats]:
+    """Up to `count` recipes, and what each is for: a control, and others far from each other.
+
+    Each takes its own slice of the first new material's range, as in a Latin hypercube.
+    """
+    plant, pool = problem.plant, problem.weighable(problem.region.sample(_CANDIDATES))
+    if not len(pool):
+        return [], pool
+    # A new admixture that makes every trial placeable belongs in the control too.
+    tried, groups = [name for name in new if name != "superplasticiser"] or new, []
+    if count > 2 and tried and (under_way @ np.isin(plant.names, tried) > 0).all():
+        rest = [limit for limit in problem.support if limit.origin not in tried]
+        none = [limit_on(name, plant.roles, 0, 0) for name in tried]
+        control = replace(problem, support=(*rest, *none))
+        if len(plain := control.weighable(control.region.sample(_CANDIDATES))):
+            groups.append(plain[_best_fifth(_merit(problem, plain))])
+    names = ["control"] * len(groups) + ["explore"] * (slices := count - len(groups))
+    dose, merit = pool[:, plant.names.index([*new, "water"][0])], _merit(problem, pool)
+    within = np.digitize(dose, np.linspace(dose.min(), dose.max(), slices + 1)[1:-1])
+    for at in range(slices):
+        # A slice with no candidate, as when the dose is fixed, may take any.
+        own = (within == at) | (at not in within)
+        groups.append(pool[own][_best_fifth(merit[own])])
+    spans = np.maximum(np.ptp(pool, axis=0), 1e-6)
+    weights = np.where(np.isin(plant.names, new), _NEW_WEIGHT, problem.region.importance) / spans
+    first = groups[0] * weights
+    picked = [groups[0][cdist(first, [first.mean(axis=0)]).argmin()]]
+    for group in groups[1:]:
+        apart = cdist(group * weights, np.vstack([under_way, *picked]) * weights).min(axis=1)
+        picked += [group[apart.argmax()]] * bool(apart.any())
+    return names[: len(picked)], np.array(picked)
+
+
+def _merit(problem: Problem, pool: Floats) -> Floats:
+    """Least for a recipe that is lean, sure of its properties and unsure of its strength."""
+    aimed = problem.changed({it: it.as_target() for it in problem.properties if it.column == SLUMP})
+    each = aimed.judge(problem.plant.batches(pool), trial=True)[1]
+    charges = (
+        np.abs(z) if isinstance(it, Strength) else -3 * z.clip(max=0) for it, z in each.items()
+    )
+    return sum(charges, 4e-3 * problem.plant.carbon(pool))
+
+
+def _best_fifth(merit: Floats) -> np.ndarray:
+    return merit <= np.quantile(merit, 0.2)
+
+
 def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
     """Up to `count` untested recipes, and what they should save in all.
 
     The saving is a share of the best tested mix's loss; NaN while no tested mix meets everything.
     """
-    plant, best, region = problem.plant, _best_so_far(problem), problem.region
+    plant, region = problem.plant, problem.region
     if region.is_empty():
         return plant.tested[:0], np.nan
+
+    def likely(amounts: Floats) -> Flags:
+        """To meet each requirement. A slump a little off its target needs no further trial."""
+        each = problem.judge(plant.batches(amounts), trial=True)[1]
+        return np.all([z >= -2 * getattr(it, "trimmed", 0) for it, z in each.items()], axis=0)
+
+    at = problem.best_tested(likely)
+    best = np.nan if at is None else problem.loss(plant.tested[[at]])[0]
     losses = problem.loss(members := region.population)
     # While there is none, any candidate that succeeds is a gain, and a lean one a greater gain.
     record = float(losses.max() + 0.1 * abs(losses.max())) if np.isnan(best) else best
@@ -105,17 +164,6 @@ def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
     return pool[picked], saving / (abs(best) or np.nan)
 
 
-def _best_so_far(problem: Problem) -> float:
-    """The loss of the best tested mix that is likelier than not to meet each requirement."""
-    tested = problem.plant.tested[problem.within_limits(problem.plant.tested)]
-    if len(tested):
-        each = problem.judge(problem.plant.batches(tested), trial=True)[1]
-        # A slump a little off its target is put right without another trial.
-        sound = [spare >= -2 * getattr(it, "trimmed", 0) for it, spare in each.items()]
-        tested = tested[np.all(sound, axis=0)]
-    return float(problem.loss(tested).min()) if len(tested) else np.nan
-
-
 def choose(
     problem: Problem, candidates: Register, record: float, count: int, weights: Floats | float = 1
 ) -> tuple[Ints, float]:
@@ -123,7 +171,7 @@ def choose(
 
     Each is also kept apart from the others, by these `weights`, while that is possible.
     """
-    batches, made = candidates, len(under_way := curing(problem))
+    batches, made = candidates, len(under_way := _curing(problem))
     if made:
         table = pd.concat([under_way.batches, candidates.batches], ignore_index=True)
         text = table.select_dtypes(exclude=["number", "datetime", "bool"]).columns
@@ -160,7 +208,7 @@ def choose(
     return np.array(picked[made:], dtype=int) - made, saving
 
 
-def curing(problem: Problem) -> Register:
+def _curing(problem: Problem) -> Register:
     """The latest batches with a full recipe whose deciding result is still to come."""
     plant, ages = problem.plant, problem.ages
     waiting = pending_batches(plant.register, ages if len(ages) else [problem.wanted.age])
