@@ -8,7 +8,6 @@ import curecast
 from curecast.design import support
 from curecast.design.limits import stacked
 from curecast.design.plant import Plant
-from curecast.design.problem import CAUTION
 from curecast.model.envelope import Envelope
 from curecast.present import rendering
 from curecast.present.charts import pareto_chart
@@ -62,10 +61,13 @@ def test_the_probability_is_joint_over_ages(design, law):
     assert table["forecast_mean_7d_mpa"][0] == pytest.approx(law().mean(table, 7)[0])
 
 
-def test_only_the_models_own_doubt_is_charged_for_the_search(design, law):
-    table = design(required=50, model=law(scatter=3, doubt=4))
-    wary = table["mean_mpa"][0] - CAUTION * 4
-    assert table["p_meets"][0] == pytest.approx(stats.norm.sf(50, wary, 5))
+@pytest.mark.parametrize(("doubt", "deviations"), [(0.5, 0.26), (4, 1.45), (6, 1.68)])
+def test_the_models_own_doubt_is_charged_and_at_a_higher_rate_when_large(
+    design, law, doubt, deviations
+):
+    mix = design(required=50, model=law(scatter=3, doubt=doubt)).iloc[0]
+    wary = 50 + stats.norm.ppf(mix.p_meets) * np.hypot(3, doubt)
+    assert (mix.mean_mpa - wary) / doubt == pytest.approx(deviations, abs=0.05)
 
 
 def test_bounds_fixed_amounts_and_missing_materials_hold_after_rounding(design):

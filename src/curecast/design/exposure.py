@@ -9,7 +9,7 @@ import numpy as np
 from curecast.arrays import Floats
 from curecast.design.limits import BINDER, Limit, in_roles, limit_on
 from curecast.design.materials import material_name
-from curecast.design.requirements import Exposure, KValue, MixRequirements
+from curecast.design.requirements import Exposure, MixRequirements
 from curecast.errors import InputError
 from curecast.register.cements import cement_of
 from curecast.register.materials import Role

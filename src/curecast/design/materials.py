@@ -81,7 +81,7 @@ def read_figures(source: MaterialsLike) -> Figures:
             columns[key] = list(zip(column.text(), values * size, strict=True))
     for row, (typed, _) in enumerate(columns.pop("material")):
         name, where = material_name(typed), table.where(row)
-        if given := {k: _checked(k, *c[row], where) for k, c in columns.items() if c[row][0]}:
+        if given := {k: _checked(k, where, *c[row]) for k, c in columns.items() if c[row][0]}:
             if not name or name in figures:
                 why = f"there are two rows for {name}" if name else "these figures have no material"
                 raise InputError(f"{where}: {why}. Keep one named row for each material.")
@@ -156,7 +156,7 @@ def listing(
     return pd.DataFrame(rows).drop(columns="own_density")
 
 
-def _checked(key: str, text: str, value: float, where: str) -> Any:
+def _checked(key: str, where: str, text: str, value: float) -> Any:
     if key == "role":
         if snake_case(text) not in get_args(Role):
             raise InputError(f"{where}: '{text}' is no role. Use: {_ROLES}.")

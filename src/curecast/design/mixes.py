@@ -1,8 +1,6 @@
 """The best recipe for a specification, real alternatives to it, and the front over strength."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np

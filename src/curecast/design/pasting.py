@@ -25,7 +25,9 @@ def as_in_register(proposals: Proposals, report: ReadReport) -> tuple[pd.DataFra
     if not len(sheets := columns["sheet"][columns["name"].isin(list(amounts))]):
         raise InputError("The register has no recipe columns to follow. Ask for plain rows.")
     columns = columns[columns["sheet"] == sheets.iloc[0]]
-    doses: dict[str, tuple[Unit, Any]] = {u: (size, 1) for u, size in quantities.PER_CUBIC_METRE.items()}
+    doses: dict[str, tuple[Unit, Any]] = {
+        u: (size, 1) for u, size in quantities.PER_CUBIC_METRE.items()
+    }
     doses |= {unit: (size, binder) for unit, size in quantities.OF_BINDER.items()}
     for unit in filter(None, columns["unit"][columns["name"] == "volume"]):
         loads = 1 / quantities.QUANTITIES["volume"].units[unit].size

@@ -20,12 +20,12 @@ from curecast.notes import Note
 from curecast.register.register import Register
 from curecast.register.schema import Column
 
-CAUTION = 1.3
-"""The margin for the optimiser's curse, in standard deviations of the model's own uncertainty.
+CAUTION, HIGH_DOUBT = 2.0, 0.07
+"""The most margin for the optimiser's curse, in standard deviations of the model's uncertainty.
 
-A search ends wherever the model errs most in its favour. So a recipe is judged as if its mean were
-this much worse than the forecast. Scatter between batches cannot be exploited, and is left out, so
-a well-tested mix loses next to nothing.
+A search ends wherever the model errs most in its favour, so a recipe's mean is judged as lower than
+its forecast. The share of `CAUTION` is tanh(uncertainty as a share of the strength / `HIGH_DOUBT`):
+a rough law offers more errors to exploit. Scatter between batches offers none, and is left out.
 """
 VOLUME_TOLERANCE_L = 0.45
 _TRACE = 0.03
@@ -130,7 +130,7 @@ class Problem:
         rows, caps = stacked(self.limits, len(self.plant.names))
         return np.all(amounts @ rows.T <= caps + TOLERANCE, axis=1)
 
-    def best_tested(self, passes: Callable[[Floats], Flags]) -> int | None:
+    def best_tested(self, passes: Callable[[Floats], Any]) -> int | None:
         """The position of the tested recipe of least loss that is within the limits and passes."""
         tested = self.plant.tested
         order = np.argsort(self.loss(tested), kind="stable")
@@ -225,7 +225,8 @@ class Problem:
             at, scatter = np.searchsorted(self.ages, it.age), self.scatter[it.age]
             forecast = forecasts[:, at]
             doubt = np.sqrt(np.maximum(forecast.scale**2 - scatter, 1e-12))
-            margin = self.caution * doubt
+            relative = doubt / np.maximum(forecast.location, 1e-3) * (2 if forecast.rooted else 1)
+            margin = self.caution * np.tanh(relative / HIGH_DOUBT) * doubt
             if trial:
                 needed = 0.5 if it.of_mean else max(self.wanted.probability, it.chance)
                 batch = Predictive(np.zeros(1), np.sqrt([scatter]), dof=forecast.dof)

@@ -144,7 +144,9 @@ class Region:
         slope = np.linalg.lstsq(points - points.mean(axis=0), loss - loss.mean(), rcond=1e-6)[0]
         leanest = self._corner(slope)
         for generation in range(generations):
-            mothers, fathers = rng.choice(self.leaders(points, merits, _PARENTS, APART / 2), (2, _CHILDREN))
+            mothers, fathers = rng.choice(
+                self.leaders(points, merits, _PARENTS, APART / 2), (2, _CHILDREN)
+            )
             one, other = rng.choice(self.population, (2, _CHILDREN))
             leaning = rng.uniform(-0.2, 0.6, (_CHILDREN, 1)) * (leanest - mothers)
             steps = 0.3 * (one - other) + 0.5 * (fathers - mothers) + leaning

@@ -17,7 +17,7 @@ from curecast.design.brief import plant_for, pose
 from curecast.design.limits import AGGREGATE, BINDER, Limit, in_roles, limit_on, quantity_name
 from curecast.design.materials import Figures, material_name
 from curecast.design.plant import MIN_RECIPES, ORDINARY, Plant
-from curecast.design.problem import Problem, Strength
+from curecast.design.problem import Problem
 from curecast.design.properties import SLUMP, PropertyLimit
 from curecast.design.requirements import MixRequirements
 from curecast.design.workability import WATER_WORTH

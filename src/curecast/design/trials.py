@@ -17,12 +17,12 @@ from scipy.spatial.distance import cdist
 from curecast.arrays import Flags, Floats, Ints
 from curecast.design.brief import fitted
 from curecast.design.conflicts import impossible
+from curecast.design.limits import limit_on
 from curecast.design.materials import material_name
 from curecast.design.problem import Problem, Strength, as_deviate
 from curecast.design.properties import SLUMP
 from curecast.design.proposals import Proposals, recipe_table
 from curecast.design.search import APART
-from curecast.design.limits import limit_on
 from curecast.design.workability import SlumpRule
 from curecast.notes import Note, Option
 from curecast.register.pending import pending_batches
