@@ -101,8 +101,8 @@ def conformity(found: Conformity, units: str) -> Section:
     latest = months[months["month"].isin(sorted(set(months["month"]))[-12:])]
     tables = {
         "": with_pills(brief, "verdict", CONCERNS),
-        "The latest 12 months: results, and ✗ for failed checks": grid(latest),
         FAILURES: found.failures.drop(columns="first_date"),
+        "The latest 12 months: results, and ✗ for failed checks": grid(latest),
         "Not assessed": found.left_out,
     }
     recent, attention = table[~(table["period_to"] < table["period_to"].max() - RECENT)], []
