@@ -1,7 +1,5 @@
 """The quality of the testing."""
 
-from __future__ import annotations
-
 from curecast.quality.rules import RulesLike
 from curecast.quality.specification import Specification
 from curecast.quality.testing import Testing, assess
