@@ -58,6 +58,7 @@ def test_a_note_keeps_its_quantities_when_joined_pickled_or_put_in_a_table():
             "Fresh density (lb/ft³)",
         ),
         ("delivered_m3", "delivered_yd3", "Delivered (m³)", "Delivered (yd³)"),
+        ("blaine_m2_kg", "blaine_m2_kg", "Blaine m2 kg", "Blaine m2 kg"),
         ("age_days", "age_days", "Age (days)", "Age (days)"),
         ("water_binder_ratio", "water_binder_ratio", "w/b", "w/b"),
     ],

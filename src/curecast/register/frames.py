@@ -48,5 +48,5 @@ def rows_of(table: Table, rows: np.ndarray, **changed: np.ndarray | None) -> Tab
     dropped = changed.keys() - given.keys()
     if isinstance(table, dict):
         return {name: held[rows] for name, held in (table | given).items() if name not in dropped}
-    kept = table.assign(**given).drop(columns=list(dropped), errors="ignore")
-    return kept.iloc[rows].reset_index(drop=True)
+    kept = (table.assign(**given) if given else table).take(rows).reset_index(drop=True)
+    return kept.drop(columns=list(dropped), errors="ignore") if dropped else kept

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from math import inf
@@ -46,6 +47,8 @@ _RANGES = {
 _MATERIAL_RANGE = (0.0, 7000.0)
 # Endings that name the quantity as well as its unit, and what of them a label keeps.
 _KEPT_IN_LABEL = ("density", "cost", "delivered", "volume")
+# A unit after another divides it, as in m²/kg, and such a figure is shown as it was typed.
+_NO_UNIT = re.compile(r"^c$|_(per|[cm]?m[23]?|[km]?g|m?l|k?[jn])_(kg|mm)$|_per_c$")
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Column:
             return cls(shown, name.replace("_", " "), weighed.unit, *_MATERIAL_RANGE)
         shown, stem, unit = name, name, Unit("")
         for ending, (si, us_ending, us) in ENDINGS.items():
-            if f"_{name}".endswith(f"_{ending}") and name != "c":
+            if f"_{name}".endswith(f"_{ending}") and not _NO_UNIT.search(name):
                 start, kept = name.removesuffix(ending), ending.partition("_")[0]
                 stem = start + kept if kept in _KEPT_IN_LABEL else start.rstrip("_") or name
                 shown, unit = (start + us_ending, us) if system == "us" else (name, si)
