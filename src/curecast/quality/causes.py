@@ -15,6 +15,7 @@ RANGE_SDS = 1.645
 NET_ERRORS = 2.5
 """The standard errors that a sum of several steps must reach, and a shift in the testing."""
 BEFORE_DAYS, AFTER_DAYS, BRIEF_DAYS, MIN_BATCHES = 120, 25, 60, 12
+_UNKNOWN_CAUSE = "; the register does not show why."
 
 
 class Shift:
@@ -30,15 +31,9 @@ class Shift:
         standing: Whether the shift holds today.
     """
 
-    def __init__(
-        self,
-        fit: PlantRegression,
-        step: Step,
-        before: Flags,
-        after: Flags,
-        of_testing: bool = False,
-    ) -> None:
-        self.step, self.of_testing, self.standing = step, of_testing, False
+    def __init__(self, fit: PlantRegression, step: Step, before: Flags, after: Flags) -> None:
+        self.step, self.standing = step, False
+        self.of_testing = of_testing = step.handover or step.lab is not None
         cell, spells = fit.series.cell, np.array([before, after]) * fit.series.weight
         counts = np.array([np.bincount(cell, spell) for spell in spells]) + 1e-12
         matched = counts.prod(axis=0) / counts.sum(axis=0)
@@ -58,40 +53,31 @@ class Shift:
     @property
     def note(self) -> Note:
         """The shift in a sentence."""
-        text, mpa = "Strength" if self.step.mix is None else "Mix {mix}", self.size * self.scale_mpa
+        mpa, fell, cause = self.size * self.scale_mpa, self.size < 0, self.cause
+        text = "Strength " if self.step.mix is None else "Mix {mix} "
         if self.of_testing:
             text = "Since {day}, test lab {lab} has "
-            text += "drifted" if self.step.lab else "done more of the testing"
+            text += "done more of the testing" if self.step.handover else "drifted"
             text += ", which moves results by {mpa:+mpa}. That is not the concrete: check the lab."
         elif self.standing:
-            text += (
-                f" is {'down' if mpa < 0 else 'up'} {abs(np.expm1(self.size)):.0%} since {{day}}"
-            )
-            known = self.cause != UNEXPLAINED
-            text += (
-                f", mostly from the {self.cause}." if known else "; the register does not show why."
-            )
+            text += f"is {'down' if fell else 'up'} {abs(np.expm1(self.size)):.0%} since {{day}}"
+            text += _UNKNOWN_CAUSE if cause == UNEXPLAINED else f", mostly from the {cause}."
         else:
-            text, mpa = (
-                f"{text} {'fell' if mpa < 0 else 'rose'} by {{mpa:mpa}} on {{day}}.",
-                abs(mpa),
-            )
+            text, mpa = text + ("fell" if fell else "rose") + " by {mpa:mpa} on {day}.", abs(mpa)
         day = np.datetime64(int(self.step.began), "D")
         return Note(text, mix=self.step.mix, lab=self.lab, day=day, mpa=mpa)
 
 
 def shifts_of(history: History) -> list[Shift]:
     """Each shift of a plant that matters, in the concrete and then in the testing."""
-    fit, found = history.fit, list[Shift]()
-    concrete = sorted((step for step in history.steps if step.lab is None), key=lambda s: s.began)
+    fit, found, steps = history.fit, list[Shift](), sorted(history.steps, key=lambda s: s.began)
+    concrete = [step for step in steps if step.lab is None and not step.handover]
     for mix in dict.fromkeys(step.mix for step in concrete):
         found += _in_turn(history, [step for step in concrete if step.mix == mix])
-    for step in *history.handovers, *(step for step in history.steps if step.lab is not None):
-        before = _spell(fit, step, -np.inf, step.began, BEFORE_DAYS)
-        after = _spell(fit, step, step.began, step.began + BEFORE_DAYS, BEFORE_DAYS)
-        shift, now = (
-            Shift(fit, step, before, s, True) for s in (after, _today(fit, step, step.began))
-        )
+    for step in (step for step in steps if step not in concrete):
+        before, day = _spell(fit, step, -np.inf, step.began, BEFORE_DAYS), step.began
+        shift = Shift(fit, step, before, _spell(fit, step, day, day + BEFORE_DAYS, BEFORE_DAYS))
+        now = Shift(fit, step, before, _today(fit, step, day))
         shift.standing = abs(now.size) >= history.min_size
         found += [shift] * (abs(shift.size) > NET_ERRORS * shift.error)
     return [shift for shift in found if abs(shift.size) >= 0.8 * history.min_size]
@@ -110,10 +96,8 @@ def _in_turn(history: History, steps: list[Step]) -> Iterator[Shift]:
     only beyond the year's best level, so that a recovery is never taken for spare strength.
     """
     fit, day, last = history.fit, history.fit.series.day, len(steps) - 1
-    edges, levels = (
-        [-np.inf, *(s.began for s in steps), np.inf],
-        np.cumsum([0, *(s.size for s in steps)]),
-    )
+    edges = [-np.inf, *(step.began for step in steps), np.inf]
+    levels = np.cumsum([0, *(step.size for step in steps)])
     spells = [_spell(fit, step, edges[n], step.began, BEFORE_DAYS) for n, step in enumerate(steps)]
     lasting = [n for n in range(last + 1) if edges[n + 1] - edges[n] >= BRIEF_DAYS]
     recent = [n for n in lasting if edges[n + 1] >= edges[-2] - YEAR_DAYS]

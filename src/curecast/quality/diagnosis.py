@@ -32,6 +32,7 @@ LOW, UNUSUAL, VERY_LOW, ODD = 1.64, 2.0, 2.33, 3.0
 MIN_RANGE_MPA = 1.5
 """Very young specimens can differ by a large share and still by next to nothing."""
 MIN_TO_COMPARE, MAX_FORECAST = 6, 2000
+_COLUMNS = ["finding", "age_days", "measured_mpa", "expected_mpa", "evidence"]
 # A measurement that would explain low strength, and in which direction.
 _SIGNS = (
     ("slump_mm", 1, " Its slump was high for the mix."),
@@ -68,11 +69,8 @@ def diagnose(
     odd = _telling(tests, widest)
     odd = odd[odd["finding"] != NOTHING_ODD] if batches is None else odd
     ratios = tests[tests["row"].isin(odd["row"])].groupby("row")[["age_days", "ratio"]].agg(list)
-    described = [
-        _described(t, dict(zip(*ratios.loc[t.row], strict=True))) for t in odd.itertuples()
-    ]
-    columns = ["finding", "age_days", "measured_mpa", "expected_mpa", "evidence"]
-    found, rows = pd.DataFrame(described, columns=columns), np.flatnonzero(asked)[odd["row"]]
+    described = [_described(test, *ratios.loc[test.row]) for test in odd.itertuples()]
+    found, rows = pd.DataFrame(described, columns=_COLUMNS), np.flatnonzero(asked)[odd["row"]]
     found["action"] = found["finding"].map(ACTIONS)
     low = (found["finding"] != NOTHING_ODD) & (found["measured_mpa"] < found["expected_mpa"])
     for column, direction, text in (sign for sign in _SIGNS if register.has(sign[0])):
@@ -101,10 +99,8 @@ def _tests(forecaster: Forecaster, batches: Register, widest: float) -> pd.DataF
         others = replace(batches, specimens=batches.specimens[batches.specimens["age_days"] != day])
         implied = forecaster.predict(others.select(alike["row"].to_numpy()), np.array([day]))
         tests.loc[alike.index] = _without_strays(alike, implied[:, 0])
-    result = tests["result"].to_numpy()
-    return tests.assign(
-        ratio=result / expected.mean, usual=expected.mean, deviate=_deviate(expected, result)
-    )
+    tests["usual"], tests["ratio"] = expected.mean, tests["result"] / expected.mean
+    return tests.assign(deviate=_deviate(expected, tests["result"].to_numpy()))
 
 
 def _without_strays(tests: pd.DataFrame, implied: Predictive) -> pd.DataFrame:
@@ -129,9 +125,8 @@ def _telling(tests: pd.DataFrame, widest: float) -> pd.DataFrame:
     row, deviate, far = tests["row"], tests["deviate"], tests["deviate"].abs()
     batch, several = deviate.groupby(row), row.duplicated(keep=False)
     low = several & (batch.transform("max") < -LOW) & (batch.transform("mean") < -VERY_LOW)
-    alone = (far == far.groupby(row).transform("max")) & (
-        (far >= UNUSUAL).groupby(row).transform("sum") <= 1
-    )
+    alone = (far >= UNUSUAL).groupby(row).transform("sum") <= 1
+    alone &= far == far.groupby(row).transform("max")
     apart = (tests["rarity"] > ODD) & ((tests["result"] / tests["implied"] - 1).abs() > widest)
     findings = {
         LOW_BATCH: low & ~row.duplicated(keep="last"),
@@ -145,42 +140,26 @@ def _telling(tests: pd.DataFrame, widest: float) -> pd.DataFrame:
     return ranked.drop_duplicates("row")
 
 
-def _described(test: Any, ratios: dict[float, float]) -> tuple[str, float, float, float, str]:
-    """A row of the table. `ratios` are of the batch's results to its mix's, by age."""
+def _described(test: Any, ages: list[float], ratios: list[float]) -> tuple[Any, ...]:
+    """A row of `_COLUMNS`. `ratios` are of the batch's results to its mix's, at its `ages`."""
     finding, age, count = test.finding, test.age_days, test.size - test.wide
-    gaps = (
-        f"{r - 1:+z.0%} at {a:g} days"
-        for a, r in ratios.items()
-        if finding != ODD_RESULT or a != age
-    )
-    against = f"{', '.join(gaps)} against the mix"
-    if finding == ODD_SPECIMEN:
-        text = f"One {age:g}-day specimen is {_gap(test.stray, test.result)} the other"
-        return (
-            finding,
-            age,
-            test.stray,
-            test.result,
-            f"{text}{'s' * (count > 1)}. Without it: {against}.",
-        )
-    if finding == ODD_RESULT:
+    gaps = {a: f"{ratio - 1:+z.0%} at {a:g} days" for a, ratio in zip(ages, ratios, strict=True)}
+    got, usual, text = test.result, test.usual, "Within the usual scatter: {}."
+    if finding == LOW_BATCH:
+        text = "Low at every age: {}."
+    elif finding == UNCONFIRMED:
+        text = "Low: {}. " + ("One specimen shows" if count == 1 else f"{count} specimens show")
+        text += " it, and " + ("the other ages less so." if ages[1:] else "no other age is tested.")
+    elif finding == ODD_SPECIMEN:
+        got, usual, others = test.stray, test.result, "the other" if count == 1 else "the others"
+        text = f"One {age:g}-day specimen is {_gap(got, usual)} {others}. Without it: {{}}."
+    elif finding == ODD_RESULT:
+        finding, usual = ODD_SPECIMEN if count == 1 else ODD_RESULT, test.implied
         text = "The only specimen is" if count == 1 else "The specimens agree, but are"
-        text += f" {_gap(test.result, test.implied)} what the other ages imply for {age:g} days."
-        finding = ODD_SPECIMEN if count == 1 else finding
-        return finding, age, test.result, test.implied, f"{text} Those are ordinary: {against}."
-    support = "One specimen shows it" if count == 1 else f"{count} specimens show it"
-    others = "no other age is tested" if len(ratios) == 1 else "the other ages less so"
-    texts = {
-        LOW_BATCH: f"Low at every age: {against}.",
-        UNCONFIRMED: f"Low: {against}. {support}, and {others}.",
-    }
-    return (
-        finding,
-        age,
-        test.result,
-        test.usual,
-        texts.get(finding, f"Within the usual scatter: {against}."),
-    )
+        text += f" {_gap(got, usual)} what the other ages imply for {age:g} days."
+        text += " Those are ordinary: {}."
+        del gaps[age]
+    return finding, age, got, usual, text.format(f"{', '.join(gaps.values())} against the mix")
 
 
 def _gap(value: float, reference: float) -> str:
@@ -195,9 +174,8 @@ def _unlike_their_mix(register: Register, widest: float) -> Flags:
     rows, strength = results["row"].to_numpy(), results["strength_mpa"]
     alike = strength.groupby([mix_names(register)[rows], results["age_days"], results["specimen"]])
     ratio = strength / alike.transform("median")
-    ratio /= (
-        ratio.groupby(register.labels("source")[rows]).rolling(61, 1, True).median().droplevel(0)
-    )
+    plants = ratio.groupby(register.labels("source")[rows])
+    ratio /= plants.rolling(61, 1, center=True).median().droplevel(0)
     own = ratio.groupby(results["row"])
     uneven = own.transform("max") - own.transform("min") > 2 / 3 * widest
     wide = results["sd_mpa"] * np.sqrt(2 * results["count"] - 2) > widest * strength

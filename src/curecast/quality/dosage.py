@@ -64,7 +64,8 @@ class RecipeLaw:
 
         def fitted(values: Floats, alike: Ints, prior: Floats) -> tuple[Floats, Floats]:
             table, mix = np.column_stack([*terms.values(), values]), numbered(alike, name)
-            used = tested & ~np.isnan(table).any(axis=1)
+            used = tested & ~np.isnan(table.sum(axis=1))
+            table[~used] = 0
             weight = used / (np.bincount(mix, used)[mix] * MIX_SD**2 + fits[0].scatter ** 2)
             centred = group_means(mix, table, weight) - group_means(alike, table, weight)
             products = (centred.T * weight) @ centred
@@ -76,12 +77,9 @@ class RecipeLaw:
         # Richer mixes gain a little less after the early test, and additions gain more.
         usual = mean * np.where(np.arange(len(mean)) < 2, -0.1, -0.7)
         self.gain = fitted(of_all("gain"), numbered(alike, of_all("early_age").round()), usual)[0]
-        whole = 1.0 * tested * (made.binder * made.water > 0)
-        self.highest = (
-            group_means(name, amounts / made.binder[:, None], whole).max(axis=0)
-            if self.roles
-            else amounts[0]
-        )
+        whole = tested & (made.binder * made.water > 0)
+        shares = pd.DataFrame(amounts[whole] / made.binder[whole, None]).groupby(name[whole]).mean()
+        self.highest = shares.max().fillna(0).to_numpy()
 
     def terms(self, amounts: Floats) -> Floats:
         """For each recipe, what the coefficients multiply."""

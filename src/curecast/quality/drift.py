@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,8 @@ _ALARMS = "source direction began raised test_age_days shift_mpa lasted"
 _CAUSES = "source mix_code began standing shift_mpa cause effect_mpa lower_mpa upper_mpa"
 _CORRECTIONS = "source mix_code batches shift_mpa cement cement_change_kg_m3 cement_basis"
 _POINTS = "source cast_date residual_mpa level_mpa fall rise"
-_BLANKS = {"status": TOO_FEW, "evidence": "", "cement_basis": "", "mix_code": "", "cause": ""}
+_TOO_FEW: dict[str, Any] = {"reason": "Too few casting days with comparable results.", "batches": 0}
+_TOO_FEW |= {"status": TOO_FEW, "evidence": "", "cement_basis": "", "mix_code": "", "cause": ""}
 Row = dict[str, Any]
 Cells = tuple[Any, ...]
 
@@ -74,41 +75,29 @@ def detect(
     if (undated := np.isnan(believed_days(register))).all():
         raise InputError("Drift needs to know when each batch was cast. Add a cast date column.")
     plants = histories(register, asked)
-    if not (charted := [plant for plant in plants if len(plant.sums)]):
-        raise InputError(
-            f"Too few results to judge drift: it needs more than {MIN_DAYS} casting days at one "
-            "source, with mixes that are repeated or have recipes."
-        )
+    if all(plant.sums.empty for plant in plants):
+        text = f"Too few results to judge drift: it needs more than {MIN_DAYS} casting days at one"
+        raise InputError(f"{text} source, with mixes that are repeated or have recipes.")
     sources, fits = register.labels("source"), [plant.fit for plant in plants]
-    names = {
-        n: n or ("no source" if sources.any() else "all batches")
-        for n in pd.unique(sources[~undated])
-    }
-    few: Row = {
-        "batches": 0,
-        "shift_mpa": np.nan,
-        "reason": "Too few casting days with comparable results.",
-    }
-    rows = {source: {"source": name, **_BLANKS, **few} for source, name in names.items()}
-    for fit in fits:
-        rows[fit.series.source[0]]["batches"] = np.count_nonzero(fit.series.weight)
+    unnamed = "no source" if sources.any() else "all batches"
+    rows = {name: {"source": name or unnamed, **_TOO_FEW} for name in pd.unique(sources[~undated])}
     law, per_mpa = cache(lambda: RecipeLaw(fits)), asked.rules.drift["cement_per_mpa"]
     causes, by_mix, alarms, points = [], {}, [], []
-    for plant in charted:
-        name, today = (
-            names[source := plant.fit.series.source[0]],
-            standing(shifts := shifts_of(plant)),
-        )
-        own = [list(_corrections(plant.fit, shift, law(), per_mpa)) for shift in today]
-        rows[source] |= _status(today[0], own[0]) if today else {"status": STABLE}
-        rows[source]["reason"] = joined(_reasons(plant, shifts))
+    for plant in plants:
+        row, shifts = rows[plant.fit.series.source[0]], shifts_of(plant)
+        row["batches"], name = np.count_nonzero(plant.fit.series.weight), row["source"]
+        if plant.sums.empty:
+            continue
+        own = {s: list(_corrections(plant.fit, s, law(), per_mpa)) for s in standing(shifts)}
+        row |= next(starmap(_status, own.items()), {"status": STABLE})
+        row["reason"] = joined(_reasons(plant, shifts))
         # A mix's own shift holds its plant's too, so it goes last and is the one kept.
-        for mix in chain(*sorted(own, key=len, reverse=True)):
+        for mix in chain(*sorted(own.values(), key=len, reverse=True)):
             by_mix[name, mix[0]] = name, *mix
         causes += [(name, *part) for shift in shifts for part in _parts(shift)]
         alarms += [(name, *alarm) for alarm in _alarms(plant)]
         points.append(_points(plant).assign(source=name))
-    ranked = sorted(rows.values(), key=lambda r: (STATUSES.index(r["status"]), r["shift_mpa"]))
+    ranked = sorted(rows.values(), key=lambda r: (STATUSES.index(r["status"]), r.get("shift_mpa")))
     reasons = pd.Series([row["reason"] for row in ranked], dtype=object)
     left_out = f"Left out, with no cast date or one far from the rest: {undated.sum():,} batches."
     return Drift(
@@ -170,10 +159,9 @@ def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
         past = sorted((s for s in shifts if not s.of_testing), key=lambda s: s.step.began)
         yield from (shift.note for shift in past[-MAX_PAST_SHIFTS:])
         for alarm in [alarm for alarm in plant.alarms if alarm.direction == FALL and not past][-1:]:
-            day, mean = plant.daily.day, plant.daily.mean - np.median(plant.daily.mean)
-            mpa = plant.usual_mpa * np.expm1(
-                mean[(day >= alarm.began) & (day <= alarm.cast)].mean()
-            )
+            day, mean, *_ = plant.daily
+            off = mean[(day >= alarm.began) & (day <= alarm.cast)].mean() - np.median(mean)
+            mpa = plant.usual_mpa * np.expm1(off)
             text = "An alarm did not last: results from {start} to {end} were off by {mpa:+mpa}."
             yield Note(text, start=_date(alarm.began), end=_date(alarm.cast), mpa=mpa)
     yield from (shift.note for shift in shifts if shift.standing and shift.of_testing)

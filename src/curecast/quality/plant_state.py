@@ -40,14 +40,13 @@ class PlantState:
         series, steps = plant.fit.series, dict(_steps_today(plant))
         self.source, self.date = series.source[0], register.cast_dates()[series.row[-1]]
         self.covariates, self.warning = dict[str, float](), joined(steps.values())
+        its_cement = series.cement_type == (cement or series.cement_type[-1])
         for name in register.covariates:
             known = ~np.isnan(values := register.numbers(name)[series.row])
             if name != MILL_STRENGTH and known.any():
                 self.covariates[name] = float(np.median(values[known][-LATEST_BATCHES:]))
-            elif (
-                known := known & (series.cement_type == (cement or series.cement_type[-1]))
-            ).any():
-                self.covariates[name] = certificate_today(values[known], series.day[known])
+            elif (own := known & its_cement).any():
+                self.covariates[name] = certificate_today(values[own], series.day[own])
         gaps = {step: self._gap(step, plant.fit, register, model) for step in steps if model}
         self.falls = {step: gap for step, gap in gaps.items() if step.size < 0}
         whole = [gap for step, gap in gaps.items() if step.mix is None]

@@ -19,7 +19,10 @@ MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER = 30, 30, 0.3, 0.07
 
 
 class Step(NamedTuple):
-    """A change in log strength from one day on: in a whole plant, or in one mix or lab of it."""
+    """A change in log strength from one day on: in a whole plant, or in one mix or lab of it.
+
+    At a `handover`, another lab began to do much of the testing.
+    """
 
     began: float
     size: float = 0.0
@@ -27,6 +30,7 @@ class Step(NamedTuple):
     alarm: Alarm | None = None
     mix: str | None = None
     lab: str | None = None
+    handover: bool = False
 
     def scope(self, series: Series) -> Flags:
         """The batches that it concerns, before or after."""
@@ -44,15 +48,13 @@ class PlantRegression:
         system: The normal equations, with their right-hand side as last column.
     """
 
-    def __init__(self, series: Series, steps: Sequence[Step], walk_sds: Sequence[float]) -> None:
-        day, weight = series.day, series.weight
+    def __init__(self, series: Series, steps: list[Step], walk_sds: Sequence[float]) -> None:
+        self.steps, day, weight = steps, series.day, series.weight
         width = max(MONTH_DAYS, float(np.ptp(day)) / MAX_KNOTS)
         knots = np.arange(day[-1] - width, day[0] - width - 1, -width)
-        own = (
-            Input(UNEXPLAINED if s.lab is None else LAB, s.mix or s.lab or "", 0, STEP_SD)
-            for s in steps
-        )
-        fixed, stepped = (*series.inputs, *own), (s.scope(series) & (day >= s.began) for s in steps)
+        own = [(UNEXPLAINED, s.mix or "") if s.lab is None else (LAB, s.lab) for s in steps]
+        fixed = (*series.inputs, *(Input(cause, name, 0, STEP_SD) for cause, name in own))
+        stepped = [step.scope(series) & (day >= step.began) for step in steps]
         walks = [Input(UNEXPLAINED, "", 0, sd * np.sqrt(width / MONTH_DAYS)) for sd in walk_sds]
         choices = [(*fixed, *[walk] * len(knots)) for walk in walks]
         self.x = np.column_stack([series.x, *stepped, ((day[:, None] - knots) / width).clip(0, 1)])

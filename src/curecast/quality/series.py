@@ -33,23 +33,15 @@ class Series:
     """
 
     def __init__(self, register: Register, rows: Ints, days: Floats, asked: Specification) -> None:
-        batches, self.row, self.day, self.roles = (
-            register.select(rows),
-            rows,
-            days,
-            register.materials,
-        )
+        self.row, self.day, self.roles = rows, days, register.materials
+        batches = register.select(rows)
         self.source, self.lab = batches.labels("source"), batches.labels("test_lab")
         self.cement_type, names = batches.labels("cement_type"), mix_names(batches)
         self.mix = np.where(names == "", batches.labels("strength_class"), names)
         self.amounts = batches.batches[list(self.roles)].to_numpy(float)
-        made, mix, specified = (
-            Recipes(self.amounts, self.roles),
-            numbered(self.mix),
-            asked.ages(batches),
-        )
+        made, mix = Recipes(self.amounts, self.roles), numbered(self.mix)
         pooled = (np.bincount(mix)[mix] < MIN_REPEATS) & (made.binder > 0)
-        self.kind = numbered(self.source, judged_on(batches), specified)
+        self.kind = numbered(self.source, judged_on(batches), specified := asked.ages(batches))
         self.cell = numbered(self.kind, np.where(pooled, -1, mix))
 
         mpa, age = results_at(batches, specified, asked.rules)
@@ -70,10 +62,8 @@ class Series:
 
     def part(self, kept: Flags | slice = slice(None), weights: Floats | float = 1.0) -> Self:
         """The batches that are `kept`, with their weights multiplied by these."""
-        part = copy(self)
-        vars(part).update(
-            {name: v[kept] for name, v in vars(self).items() if type(v) is np.ndarray}
-        )
+        part, arrays = copy(self), (name for name, v in vars(self).items() if type(v) is np.ndarray)
+        vars(part).update({name: getattr(self, name)[kept] for name in arrays})
         part.weight = part.weight * weights
         return part
 
@@ -88,9 +78,10 @@ class Series:
 
 def group_means(groups: Ints, values: Floats, weight: Floats) -> Floats:
     """For each row, the weighted mean of `values` over its group; 0 in one with no weight."""
-    shares = weight / np.maximum(np.bincount(groups, weight), 1e-12)[groups]
-    means = np.apply_along_axis(lambda v: np.bincount(groups, shares * v), 0, np.nan_to_num(values))
-    return means[groups]
+    table = values.reshape(len(groups), -1)
+    shares, width = weight / np.maximum(np.bincount(groups, weight), 1e-12)[groups], table.shape[1]
+    places = (groups[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(places, (table * shares[:, None]).ravel())[places].reshape(values.shape)
 
 
 def believed_days(register: Register) -> Floats:

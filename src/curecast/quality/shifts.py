@@ -30,16 +30,13 @@ class History:
     """One plant's record, searched for steps about a `loose` fit of its season and labs.
 
     Attributes:
-        steps: Those of the whole plant in order, then those of single mixes and labs.
+        steps: Those of the whole plant in order, those of single mixes and labs, and handovers.
         daily: Its concrete against each mix's baseline, without the season, the labs and the
             steps of single mixes.
         min_size: The smallest shift that matters, in log strength.
-        fit: The fit with all the steps and `handovers`.
     """
 
-    def __init__(
-        self, plant: Series, loose: PlantRegression, handovers: list[Step], rules: Rules
-    ) -> None:
+    def __init__(self, plant: Series, loose: PlantRegression, rules: Rules) -> None:
         self.usual_mpa = float(np.exp(np.median(plant.value[plant.weight > 0])))
         sought, shared = rules.drift["shift_mpa"] / self.usual_mpa, len(plant.inputs)
         moving = np.column_stack([loose.centred[:, :shared], loose.x[:, shared:]])
@@ -60,21 +57,16 @@ class History:
         late, quiet = track(value, plant.final_age), rules.drift["false_alarm_days"]
         self.alarms, self.sums = watch(early, late, sought, quiet)
         self.daily, self.min_size = Daily.of(plant.day, value, plant.weight * compared), sought / 2
-        self.steps = _plant_steps(self.daily, self.alarms, self.min_size) + local
-        self.handovers, self.fit = (
-            handovers,
-            PlantRegression(plant, self.steps + handovers, WALK_SDS),
-        )
+        self.steps = _plant_steps(self.daily, self.alarms, self.min_size) + local + loose.steps
+        self.fit = PlantRegression(plant, self.steps, WALK_SDS)
 
 
-def histories(register: Register, specification: Specification) -> list[History]:
+def histories(register: Register, asked: Specification) -> list[History]:
     """Each source that has results."""
-    if not (plants := plant_series(register, specification)):
+    if not (plants := plant_series(register, asked)):
         return []
-    parts = [(plant, _handovers(plant)) for plant in plants]
-    fits = [PlantRegression(_without_slips(plant), days, WALK_SDS[-1:]) for plant, days in parts]
-    loose = zip(parts, pooled(fits), strict=True)
-    found = [History(plant, fit, days, specification.rules) for (plant, days), fit in loose]
+    loose = [PlantRegression(_without_slips(p), _handovers(p), WALK_SDS[-1:]) for p in plants]
+    found = [History(*pair, asked.rules) for pair in zip(plants, pooled(loose), strict=True)]
     pooled([history.fit for history in found])
     return found
 
@@ -108,10 +100,7 @@ def _splits(mean: Floats, weight: Floats) -> tuple[Floats, Floats]:
 
 
 def _handovers(plant: Series) -> list[Step]:
-    """The days from which another lab did much of the testing.
-
-    A free step on each leaves a lab's bias to be judged by side-by-side results.
-    """
+    """A free step at each leaves a lab's bias to be judged by side-by-side results."""
     days = set()
     for share in plant.x.T[[column.cause == LAB for column in plant.inputs]]:
         daily = Daily.of(plant.day, share, plant.weight)
@@ -119,7 +108,7 @@ def _handovers(plant: Series) -> list[Step]:
         clarity = np.abs(change / error) * (np.abs(change) > HANDOVER_SHARE)
         if clarity.max(initial=0) > OTHER_ERRORS * share.std():
             days.add(daily.day[clarity.argmax() + 1])
-    return [Step(day) for day in sorted(days)]
+    return [Step(day, handover=True) for day in sorted(days)]
 
 
 def _plant_steps(daily: Daily, alarms: list[Alarm], min_size: float) -> list[Step]:
@@ -164,9 +153,9 @@ def _local_steps(
     watched, steps, effect = [], list[Step](), np.zeros(len(level))
     for kind, labels in ("mix", plant.mix), ("lab", plant.lab):
         codes, names = pd.factorize(labels)
-        counts = np.bincount(codes, plant.weight)
-        busy = np.argsort(-counts, kind="stable")[:MAX_WATCHED]
-        busy = busy[(counts[busy] >= BUSY_RESULTS) & (counts[busy] <= counts.sum() - BUSY_RESULTS)]
+        own = np.bincount(codes, plant.weight)
+        busy = np.argsort(-own, kind="stable")[:MAX_WATCHED]
+        busy = busy[np.minimum(own, own.sum() - own)[busy] >= BUSY_RESULTS]
         watched += [({kind: names[code]}, codes == code) for code in busy]
     days, starts = np.unique(plant.day, return_index=True)
     if not watched or len(days) < 2:

@@ -95,9 +95,8 @@ def _figures(mix: Mix, options: Candidates, first: int, monthly: Ints) -> Row:
     saved[:, 1] += 0 * options.materials["cement"].price_per_tonne
     yearly = saved.mean(axis=0) / (1000, 1)
     doubt = np.abs(yearly) * min(RANGE_SDS * mix.error / (np.abs(chosen[2:, 0]).mean() + 1e-9), 1)
-    lines = zip(
-        options.materials, moves[0], options.old, *options.old + moves[[0, 2, 1]], strict=True
-    )
+    recipes = options.old + moves[[0, 2, 1]]
+    lines = zip(options.materials, moves[0], options.old, *recipes, strict=True)
     # So many results show the rest to be there, at 95% confidence, four times in five.
     to_confirm = np.ceil((2.5 * mix.cv / (change - step + 1e-9)) ** 2).clip(MIN_RESULTS, 35)
     return {
@@ -106,13 +105,12 @@ def _figures(mix: Mix, options: Candidates, first: int, monthly: Ints) -> Row:
         "sd_mpa": mix.sd(mix.mean),
         "target_mean_mpa": mix.target,
         "margin_mpa": mix.mean - mix.target,
-        "p_conforms": mix.chance(mix.mean),
+        "p_conforms": mix.chance(),
         "cement_change_kg_m3": kg,
         "first_step_kg_m3": step_kg if first != monthly[0] else np.nan,
         "results_to_confirm": to_confirm if first != monthly[0] else np.nan,
         "all_year_change_kg_m3": all_year_kg,
         "proposed_mean_mpa": mix.mean * np.exp(change),
-        "proposed_p_conforms": mix.chance(mix.mean * np.exp(change)),
         "proposed_early_pct": 100 * np.exp(early),
         "saving_kgco2e_m3": saved[0, 0],
         "saving_cost": saved[0, 1],

@@ -9,13 +9,15 @@ import numpy as np
 from curecast.arrays import Flags, Floats, Ints
 from curecast.quality import inputs
 from curecast.quality.causes import RANGE_SDS
-from curecast.quality.dosage import MIX_SD, MixInUse, mixes_in_use
+from curecast.quality.dosage import CURRENT_DAYS, MIX_SD, MixInUse, mixes_in_use
+from curecast.quality.outliers import too_strong
 from curecast.quality.plant_state import certificate_today
 from curecast.quality.regression import MONTH_DAYS, PlantRegression
 from curecast.quality.requirements import Requirements
 from curecast.quality.rules import Rules
 from curecast.quality.standards import standard_for
 from curecast.register.columns import MILL_STRENGTH
+from curecast.register.register import Register
 
 LATEST_BATCHES, MIN_SEASONS_DAYS, TOO_LOW_SDS, FAILING_SHARE = 20, 450, 3.5, 0.88
 USUAL_CV_POWER, CV_POWER_SD = -0.4, 0.3
@@ -37,8 +39,11 @@ class Plant:
         squares: Its squared departure, but for labs and slow drift, at the `usual` strength.
     """
 
-    def __init__(self, fit: PlantRegression, today: float, slipped: Flags) -> None:
-        self.fit, self.today, series, tested = fit, today, fit.series, fit.series.weight > 0
+    def __init__(
+        self, fit: PlantRegression, today: float, slipped: Flags, needs: Requirements, rules: Rules
+    ) -> None:
+        self.fit, self.today, self.needs, self.rules = fit, today, needs, rules
+        series, tested = fit.series, fit.series.weight > 0
         season = fit.x @ (fit.coefficients * fit.of_cause(inputs.SEASON))
         days = today + np.arange(MONTH_DAYS * (12 if np.ptp(series.day) >= MIN_SEASONS_DAYS else 1))
         ahead = inputs.seasonal(series.day, season - season[-1], on=days)
@@ -60,41 +65,6 @@ class Plant:
         self.squares[used] = squares * np.exp(-2 * self.power * above)
         self.variance = _pooled(self.squares, fit.scatter**2)
 
-    def mixes(self, needs: Requirements, rules: Rules) -> Iterator["Mix"]:
-        """Each mix in use, as it serves the highest class of its latest batches."""
-        fit, series = self.fit, self.fit.series
-        if not (uses := list(mixes_in_use(series, self.today))):
-            return
-        asked = np.nan_to_num(needs.specified[series.row])
-        at = np.array([max(use.latest[::-1], key=asked.item) for use in uses])
-        effect, error = fit.estimate(self._inputs_today(uses, at))
-        mean = np.exp(series.cell_means(series.value)[at] + effect + fit.scatter**2 / 2)
-        weight = np.where(series.cell_weight > 0, series.cell_weight, np.nan)[at]
-        by_recipe = fit.x[at][:, fit.of_cause(inputs.BASELINE)].any(axis=1)
-        error = np.sqrt(error**2 + fit.scatter**2 / weight + MIX_SD**2 * by_recipe)
-        for n, use in enumerate(uses):
-            yield Mix(self, use, series.row[at[n]], mean[n], error[n], needs, rules)
-
-    def _inputs_today(self, uses: list[MixInUse], at: Ints) -> Floats:
-        """Each mix's latest recipe, in the present state, less its inputs over the record."""
-        fit, series, usual = self.fit, self.fit.series, self.fit.x[at] - self.fit.centred[at]
-        own = np.array([fit.x[use.latest].mean(axis=0) for use in uses])
-        of_mix = fit.of_cause(inputs.RECIPE, inputs.BASELINE, inputs.WATER, inputs.AIR)
-        x = np.where(of_mix, own, fit.x[at] - fit.testing[at])
-        # Air and slump follow the plant's latest, unless the mix's own are clearly worse.
-        chance = 2 * np.outer([len(use.latest) ** -0.5 for use in uses], fit.centred.std(axis=0))
-        lately = usual + fit.centred[-LATEST_BATCHES:].mean(axis=0)
-        x = np.where(fit.named("air_pct", "slump_mm"), np.maximum(lately, x - chance), x)
-        x = np.where(fit.of_cause(inputs.TEMPERATURE), fit.x[-LATEST_BATCHES:].mean(axis=0), x)
-        of_plant = fit.of_cause(inputs.SEASON) | fit.of_cause(inputs.UNEXPLAINED) & fit.named("")
-        x, mill = np.where(of_plant, fit.x[-1], x), fit.named(MILL_STRENGTH)
-        for same in (series.cement_type == kind for kind in set(series.cement_type[at])):
-            certificate = certificate_today(fit.x[same] @ mill, series.day[same])
-            cement = np.where(mill, certificate, fit.x[same][-1])
-            x = np.where(np.outer(same[at], fit.of_cause(inputs.CEMENT)), cement, x)
-        unblended = x @ mill * inputs.Recipes(series.amounts[at], series.roles).extra_cement
-        return np.where(fit.named(inputs.UNBLENDED), unblended[:, None], x) - usual
-
 
 class Mix:
     """One mix at one plant today, against what its standard needs.
@@ -108,18 +78,10 @@ class Mix:
             last 5; or, in conformity's current period, three failures or a pour set to fail.
     """
 
-    def __init__(
-        self,
-        plant: Plant,
-        use: MixInUse,
-        row: int,
-        mean: float,
-        error: float,
-        needs: Requirements,
-        rules: Rules,
-    ) -> None:
+    def __init__(self, plant: Plant, use: MixInUse, row: int, mean: float, error: float) -> None:
         self.plant, self.use, self.row, self.mean, self.error = plant, use, row, mean, error
-        self.specified, fit, series = needs.specified[row], plant.fit, plant.fit.series
+        fit, series, needs, rules = plant.fit, plant.fit.series, plant.needs, plant.rules
+        self.specified = needs.specified[row]
         self.standard = standard_for(needs.standard[row] or "en206", self.specified, rules)
         own = use.batches[(series.weight[use.batches] > 0) | plant.odd[use.batches]]
         self.results = np.isfinite(series.final_age[own]).sum()
@@ -129,9 +91,8 @@ class Mix:
         self.extra_cv = np.sqrt(plant.labs.var() + lost @ lost / 30)
 
         age, rule = plant.today - series.day[own], rules.results
-        current = (age <= rule["period_days"]) | (
-            np.arange(len(own))[::-1] < rule["period_results"]
-        )
+        current = age <= rule["period_days"]
+        current[-int(rule["period_results"]) :] = True
         tests = own[current & (age <= rule["longest_period_days"]) & (series.weight[own] > 0)]
         strength = np.exp(series.value[tests] - fit.lab_bias[tests])
         failed = tests[strength < FAILING_SHARE * needs.specified[series.row[tests]]]
@@ -149,8 +110,7 @@ class Mix:
     @cached_property
     def target(self) -> float:
         """The standard's target mean, with the scatter that the mix would have there."""
-        sd = self.sd(self.fractile(self.specified))
-        sd = self.sd(self.standard.target_mean(self.specified, sd, self.plant.results))
+        sd = self.sd(self.specified + 2 * self.sd(self.fractile(self.specified)))
         return self.standard.target_mean(self.specified, sd, self.plant.results)
 
     def suffices(self, change: Floats, error: Floats) -> Flags:
@@ -164,10 +124,53 @@ class Mix:
         needed = np.maximum(self.target, self.specified + RANGE_SDS * sd + doubt)
         return np.outer(np.exp(self.plant.season), mean) >= needed
 
-    def chance(self, mean: float) -> float:
-        """That the next group conforms at this mean, as the plant's present labs will read it."""
-        read = mean * np.exp(self.plant.labs.mean()), np.hypot(self.sd(mean), mean * self.extra_cv)
+    def chance(self) -> float:
+        """That the next group conforms, as the plant's present labs will read it."""
+        mean, labs = self.mean, self.plant.labs.mean()
+        read = mean * np.exp(labs), mean * np.hypot(self.cv, self.extra_cv)
         return self.standard.chance(self.specified, *read, self.plant.results, mean * self.error)
+
+
+def mixes_today(
+    register: Register, fits: list[PlantRegression], needs: Requirements, rules: Rules
+) -> Iterator[Mix]:
+    """Each plant's coded mixes in use, as they serve the highest class of their latest batches."""
+    slipped, codes = register.labels("unreadable") != "", register.labels("mix_code")
+    slipped[register.specimen_column("row")[list(too_strong(register, needs.specified))]] = True
+    today = max(fit.series.day[-1] for fit in fits)
+    for fit in (fit for fit in fits if fit.series.day[-1] >= today - CURRENT_DAYS):
+        series, uses = fit.series, list(mixes_in_use(fit.series, today))
+        plant = Plant(fit, today, slipped, needs, rules)
+        asked = np.nan_to_num(needs.specified[series.row])
+        at = np.array([max(use.latest[::-1], key=asked.item) for use in uses])
+        effect, error = fit.estimate(_inputs_today(fit, uses, at))
+        mean = np.exp(series.cell_means(series.value)[at] + effect + fit.scatter**2 / 2)
+        weight = np.where(series.cell_weight > 0, series.cell_weight, np.nan)[at]
+        by_recipe = fit.x[at][:, fit.of_cause(inputs.BASELINE)].any(axis=1)
+        error = np.sqrt(error**2 + fit.scatter**2 / weight + MIX_SD**2 * by_recipe)
+        figures = zip(uses, series.row[at], mean, error, strict=True)
+        yield from (Mix(plant, use, row, *level) for use, row, *level in figures if codes[row])
+
+
+def _inputs_today(fit: PlantRegression, uses: list[MixInUse], at: Ints) -> Floats:
+    """Each mix's latest recipe, in the present state, less its inputs over the record."""
+    series, usual = fit.series, fit.x[at] - fit.centred[at]
+    own = np.array([fit.x[use.latest].mean(axis=0) for use in uses])
+    of_mix = fit.of_cause(inputs.RECIPE, inputs.BASELINE, inputs.WATER, inputs.AIR)
+    x = np.where(of_mix, own, fit.x[at] - fit.testing[at])
+    # Air and slump follow the plant's latest, unless the mix's own are clearly worse.
+    chance = 2 * np.outer([len(use.latest) ** -0.5 for use in uses], fit.centred.std(axis=0))
+    lately = usual + fit.centred[-LATEST_BATCHES:].mean(axis=0)
+    x = np.where(fit.named("air_pct", "slump_mm"), np.maximum(lately, x - chance), x)
+    x = np.where(fit.of_cause(inputs.TEMPERATURE), fit.x[-LATEST_BATCHES:].mean(axis=0), x)
+    of_plant = fit.of_cause(inputs.SEASON) | fit.of_cause(inputs.UNEXPLAINED) & fit.named("")
+    x, mill = np.where(of_plant, fit.x[-1], x), fit.named(MILL_STRENGTH)
+    for same in (series.cement_type == kind for kind in set(series.cement_type[at])):
+        certificate = certificate_today(fit.x[same] @ mill, series.day[same])
+        cement = np.where(mill, certificate, fit.x[same][-1])
+        x = np.where(np.outer(same[at], fit.of_cause(inputs.CEMENT)), cement, x)
+    unblended = x @ mill * inputs.Recipes(series.amounts[at], series.roles).extra_cement
+    return np.where(fit.named(inputs.UNBLENDED), unblended[:, None], x) - usual
 
 
 def _pooled(squares: Floats, usual: float, worth: int = 2) -> float:

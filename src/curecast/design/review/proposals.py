@@ -47,39 +47,30 @@ class Candidates:
     def _proportion(self, made: Floats, law: RecipeLaw, free_binder: bool) -> None:
         """As a plant weighs, with the water that keeps the slump, and the sand the volume."""
         roles, cement = law.roles, list(law.roles).index("cement")
-        binder, water, fine = (
-            in_roles(roles, *BINDER),
-            in_roles(roles, "water"),
-            in_roles(roles, "fine"),
-        )
-        self.old = old = np.where(
-            binder + water + in_roles(roles, *AGGREGATE), made.round(), made.round(2)
-        )
+        binder, water = in_roles(roles, *BINDER), in_roles(roles, "water")
+        fine, aggregate = in_roles(roles, "fine"), in_roles(roles, *AGGREGATE)
+        self.old = old = np.where(binder + water + aggregate, made.round(), made.round(2))
         blends, each = [shares := old * binder / (total := float(old @ binder))], np.eye(len(old))
         for at in np.flatnonzero(in_roles(roles, "addition") * old * free_binder):
             tried = shares[at] + SHARE_STEPS
             steps = SHARE_STEPS[(tried > 0.05) & (tried <= law.highest[at] + 0.01)]
             blends += [shares + step * (each[at] - each[cement]) for step in steps]
-        moves = (
-            np.vstack([np.outer(total + _steps(total), b).round() for b in blends]) - old * binder
-        )
+        binders = np.vstack([np.outer(total + _steps(total), blend) for blend in blends])
+        moves = binders.round() - old * binder
         moves -= np.outer(moves @ equivalent_water(roles), water * (old > 0)).round()
         usual = [relative_density(name, role) for name, role in roles.items()]
         litres = 1 / np.where(np.isnan(own := self.figures("relative_density")), usual, own)
-        sand = old * (fine if old @ fine else in_roles(roles, *AGGREGATE))
+        sand = old * (fine if old @ fine else aggregate)
         moves -= np.outer(moves @ litres, sand / (sand @ litres + 1e-9)).round()
         self.moves = moves = moves[(old + moves >= 0).all(axis=1)]
 
         terms = law.terms(old + moves) - law.terms(old[None])
         self.change, self.early = terms @ law.coefficients, terms @ (law.coefficients - law.gain)
         self.error = np.sqrt(((terms @ law.covariance) * terms).sum(axis=1))
-        self.kg = np.minimum(
-            moves @ binder, np.where(moves[:, cement] < 0, moves[:, cement], np.inf)
-        )
-        self.cost = moves @ (np.nan_to_num(self.figures("co2_kg_kg")) if free_binder else binder)
-        self.tested = (old + moves) @ (
-            LEANER_THAN_TESTED * water - law.highest @ water * binder
-        ) <= 0
+        kg, cement_kg, new = moves @ binder, moves[:, cement], old + moves
+        self.kg = np.where(cement_kg < 0, np.minimum(kg, cement_kg), kg)
+        self.cost = moves @ np.nan_to_num(self.figures("co2_kg_kg")) if free_binder else kg
+        self.tested = new @ water / (new @ binder) <= law.highest @ water / LEANER_THAN_TESTED
 
     def figures(self, name: str) -> Floats:
         return np.array([getattr(material, name) for material in self.materials.values()])

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,15 @@ from curecast.design import exposure
 from curecast.design.limits import BINDER, Limit
 from curecast.design.materials import MaterialsLike, catalogue, provenance, with_cement
 from curecast.design.review.actions import ACTIONS, CUT, UNKNOWN, YEARLY, Row, reviewed
-from curecast.design.review.margins import Plant
+from curecast.design.review.margins import Mix, mixes_today
 from curecast.design.review.options import ReviewOptions
 from curecast.design.review.proposals import Candidates
 from curecast.design.review.volumes import ProductionLike, yearly_volumes
 from curecast.errors import InputError
 from curecast.notes import Note, Option, joined
 from curecast.quality.dosage import RecipeLaw
-from curecast.quality.outliers import too_strong
 from curecast.quality.plant_state import PlantState
-from curecast.quality.regression import MONTH_DAYS, PlantRegression
+from curecast.quality.regression import MONTH_DAYS
 from curecast.quality.requirements import Requirements
 from curecast.quality.shifts import histories
 from curecast.quality.testing import bias_notes
@@ -35,11 +33,12 @@ from curecast.register.schema import Column, table_in
 
 _COLUMNS = """source mix_code strength_class exposure_class action results mean_mpa mean_se_mpa
     sd_mpa target_mean_mpa margin_mpa p_conforms cement_change_kg_m3 first_step_kg_m3
-    results_to_confirm holds_until all_year_change_kg_m3 proposed_mean_mpa proposed_p_conforms
-    proposed_early_pct saving_kgco2e_m3 saving_cost basis"""
+    results_to_confirm holds_until all_year_change_kg_m3 proposed_mean_mpa proposed_early_pct
+    saving_kgco2e_m3 saving_cost basis"""
 _SUMMARY = "source|mix_code|strength_class|action|margin|^p_conf|change|first_step|kgco2e"
-_BATCHING = """source mix_code action material change_kg_m3 now_kg_m3 next_kg_m3 final_kg_m3
-    all_year_kg_m3"""
+_BATCHING = ["source", "mix_code", "action", "material"]
+_BATCHING += [f"{stage}_kg_m3" for stage in ("change", "now", "next", "final", "all_year")]
+Materials = dict[str, Material]
 MAX_URGENT_NOTES, STRIKING_AGE_DAYS, STRIKING_SHARE, KEEP_EARLY = 10, 1.5, 0.25, 0.8
 
 
@@ -89,64 +88,48 @@ def review_mixes(
     register = replace(register, materials={name: known[name].role for name in register.materials})
     if not (plants := histories(register, asked)):
         raise InputError("A review needs strength results. Add them, with their ages.")
-    fits = [plant.fit for plant in plants]
-    if not (rows := sorted(_rows(register, fits, needs, known, asked), key=_rank)):
+    mixes = mixes_today(register, fits := [plant.fit for plant in plants], needs, asked.rules)
+    if not (rows := sorted(_rows(register, mixes, RecipeLaw(fits), known, asked), key=_rank)):
         raise InputError("None of the latest batches has a mix code. Add their codes.")
     table = pd.DataFrame(rows, columns=[*_COLUMNS.split(), *register.materials, *YEARLY])
-    volumes, volume_notes = yearly_volumes(register, table, production)
+    volumes, missing = yearly_volumes(register, table, production)
     table[YEARLY] = table[YEARLY].mul(volumes, axis=0)
     table.insert(len(table.columns) - len(YEARLY), "yearly_delivered_m3", volumes)
     table["reason"] = pd.Series([row["reason"] for row in rows], dtype=object)
-    urgent = [row for row in rows if row.get("urgent")][:MAX_URGENT_NOTES]
-    notes: list[str] = [
-        joined([f"{r['source']} {r['mix_code']}:".strip(), r["reason"]]) for r in urgent
-    ]
-    notes += [*_caveats(table, asked), *volume_notes]
+    titles = (table["source"] + " " + table["mix_code"] + ":").str.strip()
+    urgent = [(titles[n], row["reason"]) for n, row in enumerate(rows) if row.get("urgent")]
+    notes: list[str] = [*map(joined, urgent[:MAX_URGENT_NOTES]), *_caveats(table, asked), *missing]
     notes += [note for plant in plants for note in PlantState(register, plant).notes]
     binders = [name for name in known if known[name].role in BINDER]
     notes += [*needs.notes, *bias_notes(fits), *provenance(known, binders)]
-    lines = [
-        (r["source"], r["mix_code"], r["action"], *line)
-        for r in rows
-        for line in r.get("lines", ())
-    ]
-    batching = pd.DataFrame(lines, columns=_BATCHING.split()).assign(
-        holds_until=rows[0]["holds_until"]
-    )
-    return Review(
-        table, _totals(table), batching, notes=(*notes,), materials=(*register.materials,)
-    )
+    lines = [(*map(row.get, _BATCHING[:3]), *line) for row in rows for line in row.get("lines", ())]
+    batching = pd.DataFrame(lines, columns=_BATCHING).assign(holds_until=rows[0]["holds_until"])
+    names = tuple(register.materials)
+    return Review(table, _totals(table), batching, notes=tuple(notes), materials=names)
 
 
 def _rows(
-    register: Register,
-    fits: list[PlantRegression],
-    needs: Requirements,
-    known: dict[str, Material],
-    asked: ReviewOptions,
+    register: Register, mixes: Iterator[Mix], law: RecipeLaw, known: Materials, asked: ReviewOptions
 ) -> Iterator[Row]:
     shown = "source", "mix_code", "cement_type", "exposure_class"
-    labels = {name: register.labels(name) for name in shown} | {"strength_class": needs.grade}
+    labels = {name: register.labels(name) for name in shown}
     stated = pd.DataFrame(labels).query("exposure_class != ''")
     exposures = stated.groupby("mix_code")["exposure_class"].unique().map(", ".join).to_dict()
     air_pct = np.nan_to_num(register.numbers("air_pct"), nan=ENTRAPPED_AIR_PCT).round()
-    column, slipped = register.specimen_column, register.labels("unreadable") != ""
-    slipped[column("row")[list(too_strong(register, needs.specified))]] = True
+    column = register.specimen_column
     early = (column("age_days") < STRIKING_AGE_DAYS) | (column("curing") == "site")
     struck = np.bincount(column("row"), early, len(register)) > 0
-    today, law = max(fit.series.day[-1] for fit in fits), RecipeLaw(fits)
-    until = pd.Timestamp(today + MONTH_DAYS - 1, unit="D")
 
     @cache
     def limits_for(classes: str, cement_type: str) -> list[Limit]:
         return exposure.limits_for(classes, register.materials, cement_type, asked.additions)
 
-    for mix in chain(*(Plant(fit, today, slipped).mixes(needs, asked.rules) for fit in fits)):
-        at, row = mix.row, {name: values[mix.row] for name, values in labels.items()}
-        if not row["mix_code"]:
-            continue
+    for mix in mixes:
+        at, needs = mix.row, mix.plant.needs
+        row = {name: values[at] for name, values in labels.items()} | {"results": mix.results}
         classes, kind = exposures.get(row["mix_code"], asked.exposure), row["cement_type"]
-        row |= {"exposure_class": classes, "results": mix.results, "holds_until": until}
+        row |= {"strength_class": needs.grade[at], "exposure_class": classes}
+        row["holds_until"] = pd.Timestamp(mix.plant.today + MONTH_DAYS - 1, unit="D")
         problem = needs.problem[at] or "It has no result yet." * bool(np.isnan(mix.error))
         try:
             limits = limits_for(classes, kind)
@@ -185,11 +168,9 @@ def _rank(row: Row) -> tuple[int, float]:
 def _totals(table: pd.DataFrame) -> pd.DataFrame:
     """The mixes of a plant err together, so the bounds are added as they are."""
     summed = table[["yearly_delivered_m3", *YEARLY]]
-    parts = {name: summed[table["action"] == name] for name in ACTIONS[:3]} | {"all": summed}
-    return pd.DataFrame(
-        {"action": name, "mixes": len(part), **part.sum(min_count=1)}
-        for name, part in parts.items()
-    )
+    parts = [(name, summed[table["action"] == name]) for name in ACTIONS[:3]] + [("all", summed)]
+    rows = ({"action": name, "mixes": len(its), **its.sum(min_count=1)} for name, its in parts)
+    return pd.DataFrame(rows)
 
 
 def _caveats(table: pd.DataFrame, asked: ReviewOptions) -> Iterator[Note]:

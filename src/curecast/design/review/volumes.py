@@ -17,9 +17,11 @@ from curecast.units import CUBIC_YARD_M3
 
 ProductionLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 YEAR_DAYS, MIN_DAYS = 365, 28
+_ONLY_LOADS = "Yearly figures count only the register's loads. For all production, give {table}."
+_NO_LOADS = "For savings a year, give each mix's yearly volume in {table}."
 _HEADERS = {
     "volume": r"volume|m3|yd3|yards|quantity|delivered|production",
-    "mix": r"mix|recipe|product",
+    "mix_code": r"mix|recipe|product",
     "plant": r"plant|source|works",
 }
 
@@ -38,12 +40,7 @@ def yearly_volumes(
     shared = pairs["volume"] * pairs["tests"] / pairs.groupby("line")["tests"].transform("sum")
     volumes = shared.groupby(pairs["index"]).sum().reindex(mixes.index).astype(float)
     if production is None:
-        text = (
-            "Yearly figures count only the loads in the register. For all production, give {table}."
-        )
-        text = (
-            text if len(made) else "For savings a year, give each mix's yearly volume in {table}."
-        )
+        text = _ONLY_LOADS if len(made) else _NO_LOADS
         return volumes, [Note(text, table=Option("production", "production.xlsx"))]
     unknown, notes = made["mix_code"][~made["line"].isin(pairs["line"])].tolist(), []
     if unknown:
@@ -60,13 +57,10 @@ def _loads(register: Register) -> pd.DataFrame:
     known = (loads > 0) & ~np.isnan(days) & ~register.trials()
     last = days[known].max(initial=0)
     span = np.clip(last + 1 - days[known].min(initial=last), 1, YEAR_DAYS)
-    made = pd.DataFrame(
-        {"plant": register.labels("source"), "mix_code": register.labels("mix_code")}
-    )
-    made = made.assign(volume=loads * YEAR_DAYS / span)[
-        known & (days > last - YEAR_DAYS) & (span >= MIN_DAYS)
-    ]
-    return made.groupby(["plant", "mix_code"], as_index=False).sum()
+    known &= (days > last - YEAR_DAYS) & (span >= MIN_DAYS)
+    names = {"plant": register.labels("source"), "mix_code": register.labels("mix_code")}
+    made = pd.DataFrame(names).assign(volume=loads * YEAR_DAYS / span)[known]
+    return made.groupby(list(names), as_index=False).sum()
 
 
 def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
@@ -74,7 +68,7 @@ def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
         words = snake_case(header)
         return next((name for name, pattern in _HEADERS.items() if re.search(pattern, words)), "")
 
-    table = read_table(source, lambda row: {"mix", "volume"} <= set(map(kind, row)))
+    table = read_table(source, lambda row: {"mix_code", "volume"} <= set(map(kind, row)))
     if table is None:
         text = "The production table needs the columns 'mix code' and 'volume (m3)', for one year."
         raise InputError(f"{text} It may have 'plant'.")
@@ -86,10 +80,7 @@ def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
         cell = columns["volume"].shown(row)
         raise InputError(Note("'{cell}' is not a volume.", cell=cell, place=table.where(row)))
     yards = re.search(r"yd|yard|\bcy\b", columns["volume"].header.lower())
-    found = {
-        "plant": columns["plant"].text() if "plant" in columns else "",
-        "mix_code": columns["mix"].text(),
-    }
+    found = {"plant": "", **{name: columns[name].text() for name in columns if name in _HEADERS}}
     return pd.DataFrame(found).assign(volume=volume * (CUBIC_YARD_M3 if yards else 1)).dropna()
 
 
