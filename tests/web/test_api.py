@@ -1,7 +1,9 @@
 """The REST API."""
 
+import asyncio
 from datetime import date, timedelta
 
+import httpx
 import pytest
 from web.sites import csv_of
 
@@ -9,6 +11,7 @@ import curecast
 from curecast.api.due import due
 from curecast.api.forecast import forecast
 from curecast.register import simulated
+from curecast.web.board import Adviser
 
 RECIPE = {"cement": 350, "water": 175, "fine_aggregate": 800, "coarse_aggregate": 1050}
 
@@ -158,6 +161,28 @@ def test_candidates_are_forecast_and_not_stored(fitted):
     ]
     assert width(rows[2]) < width(rows[0])
     assert fitted.get("status")["revision"] == before
+
+
+def test_forecasts_that_arrive_together_share_a_call_and_are_those_of_each_alone(
+    fitted, monkeypatch
+):
+    fitted.client.put("/api/settings", json={"strength_class": "C30/37"})
+    extras = [{}, {"specimen": None}, {"strength_class": "C50/60"}, {"cast_date": "2020-01-06"}]
+    extras += [{"results": [{"age_days": 7, "strength_mpa": 12}]}, {"source": "Elsewhere"}]
+    bodies = [
+        {"batches": [{"recipe": RECIPE | {"water": 160 + n}, **x}]} for n, x in enumerate(extras)
+    ]
+    alone = [fitted.post("forecasts", **body).json()[0] for body in bodies]
+    calls, forecast = [], Adviser.forecast
+    monkeypatch.setattr(Adviser, "forecast", lambda *given: calls.append(1) or forecast(*given))
+
+    async def together():
+        transport = httpx.ASGITransport(fitted.client.app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            return await asyncio.gather(*(client.post("/api/forecasts", json=b) for b in bodies))
+
+    assert [one.json()[0] for one in asyncio.run(together())] == [*map(pytest.approx, alone)]
+    assert len(calls) < len(bodies)
 
 
 def test_settings_judge_only_batches_with_no_class_of_their_own(fitted):

@@ -434,6 +434,38 @@ def test_the_export_keeps_the_requirements_and_the_corrections(site, tmp_path):
         assert "misread" in other.get("batches/P2")["corrections"][0]["reason"]
 
 
+def test_the_export_also_shows_the_mixes_the_materials_and_what_was_removed(site, tmp_path):
+    site.load(WEEK_1)
+    site.client.delete("/api/batches/P1")
+    mix = {"code": "M1", "plan": "7, 28", "recipe.cement": "330", "recipe.water": "170"}
+    site.client.post("/mix", data=mix, follow_redirects=False)
+    site.client.post("/materials", data={"name": "cement", "price_per_tonne": "120"})
+    workbook = site.client.get("/api/export.xlsx").content
+    sheets = pd.read_excel(io.BytesIO(workbook), None, engine="calamine")
+    assert sheets["Removed"]["strength_mpa"].tolist() == [24, 35, 35]
+    assert sheets["Mixes"].loc[0, ["recipe.cement", "plan"]].tolist() == [330, "7, 28"]
+    assert sheets["Materials"].loc[0, "price_per_tonne"] == 120
+    with Site(tmp_path / "elsewhere.sqlite") as other:
+        assert changes(other.load(workbook, "all.xlsx")) == {"new_batches": 4, "new_specimens": 7}
+
+
+def test_a_row_with_no_name_keeps_its_results_when_its_mix_is_mended(site):
+    text = "Mix code,7 days,28 days\nM1,25,36\nM1,29,\nM2,31,44\nM2,30,43\n"
+    site.load(text)
+    done = site.load(text.replace("M1,25,36", "M3,25,36").replace("M1,29,", "M1,28.5,"))
+    assert changes(done) == {"corrected": 2, "unchanged_batches": 2}
+
+
+def test_part_of_a_register_imported_again_takes_no_correction_back(site):
+    header, *rows = WEEK_1.splitlines()
+    part = "\n".join([header, *rows[2:]])
+    for text, name in ((WEEK_1, "all.csv"), (part, "part.csv")):
+        site.load(text, name)
+    site.load(WEEK_1.replace("42.0,41.0", "42.0,31.0"), "all.csv")
+    assert not site.load(part, "part.csv")["counts"]["corrected"]
+    assert (28, 31) in site.strengths("P3")
+
+
 @settings(max_examples=60, derandomize=True)
 @given(st.integers(0, 10**6), st.booleans(), st.booleans())
 def test_a_shuffled_and_grown_file_merges_to_exactly_that_file(seed, named, dated):

@@ -120,15 +120,18 @@ class Service:
             return answer[1]
 
     def _record_pending(self) -> None:
-        """Give every pending batch a history, which also has the lists ready for their readers."""
+        """Give every pending batch a history, and have the lists ready for their readers."""
         with self.database.reading() as connection:
-            adviser = self.adviser(connection)
             self.board.due(connection)
-            pours = self.board.pours(connection, adviser) if adviser else []
-            rows = {row["batch"]: row for row in pours if row["measured_mpa"] is None}
-            pending = batches.load(connection, named(rows))
+            if not (adviser := self.adviser(connection)):
+                return
+            pours = self.board.pours(connection, adviser)
+            names = (pour["batch"] for pour in pours if pour["measured_mpa"] is None)
+            pending = batches.load(connection, named(names))
+        made = list(zip(pending, adviser.forecast(pending), strict=True))
+        self.forecasts(adviser).update(((batch.name, batch.content), row) for batch, row in made)
         with self.database.writing() as connection:
-            models.record(connection, ((batch, rows[batch.name]) for batch in pending))
+            models.record(connection, made)
 
 
 async def _service(request: Request) -> Service:

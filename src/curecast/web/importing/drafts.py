@@ -4,7 +4,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -46,9 +46,8 @@ Files = Mapping[str, Upload]
 """The "register", and any "mixes"."""
 
 
-@dataclass(frozen=True)
 class Preview:
-    """An import's row in the store and, unless it was confirmed earlier, how its file reads.
+    """An import's row in the store and, unless it was confirmed earlier, what its file would do.
 
     Attributes:
         merge: None for a file that cannot be read.
@@ -56,11 +55,61 @@ class Preview:
         seen: Changes with how the file is read, and with what it would correct.
     """
 
-    about: Row
     report: ReadReport | None = None
     merge: Merge | None = None
-    like: str = ""
-    seen: str = ""
+    like = seen = ""
+
+    def __init__(self, connection: Connection, row: Row, attended: bool = True) -> None:
+        self.about, options = row, row["options"]
+        if row["confirmed_at"]:
+            return
+        stored_files = connection.execute(select(uploads).filter_by(import_id=row["id"]))
+        self._files = {one.part: Upload(one.file_name, one.content) for one in stored_files}
+        self.report = report = _checked(connection, _read(self._files, options), options)
+        if (register := report.register) is None:
+            return
+        rows = dict(zip(from_register(register), report.typed_names, strict=True))
+        for batch, name in rows.items():
+            batch.named = bool(name)
+        alike = _alike(_standing(connection), report)
+        for one, table in product(alike, (tables.batches, specimens)):
+            one[table.name] = changes.vouched(connection, table, one["change"])
+        # The earlier fields that no column stands for now. One that is merely empty still does.
+        fields = [one["fields"] for one in alike if one["headers"] == _headers(report)]
+        misread = set[str](*fields[-1:]) - {*register.batches, *report.columns["name"], "specimen"}
+        batches.recall(connection, stored := batches.load(connection, removed_too=True))
+        inputs = batches.inputs(connection) | inputs_of(register)
+        self.merge = Merge(row | {"attended": attended}, rows, stored, inputs, alike, misread)
+        risks = [one for one in self.merge.differences if one.kind in ("corrected", "withdrawn")]
+        self.seen = _digest(repr((options, risks, self.merge.questions)).encode())
+        self.like = alike[-1]["file_name"] if alike else ""
+
+    def apply(self, connection: Connection) -> "Preview":
+        report, merge, id = self.report, self.merge, self.about["id"]
+        if report is None:  # Confirming twice does no more than once.
+            return self
+        if merge is None or report.register is None:
+            raise Refusal("file", *report.problems)
+        _release(connection, id)
+        changes.describe(connection, what=f"Imported {self.about['file_name']}", import_id=id)
+        if batches.is_empty(connection) and report.register.units == "us":
+            catalogue.choose(connection, units="us")
+        batches.declare(connection, inputs_of(report.register))
+        batches.save(connection, merge.batches, merge.withdrawn)
+        for table, ids in zip((tables.batches, specimens), merge.repeated, strict=True):
+            changes.vouch(connection, table, ids)
+        changes.inherit(connection, [one["change"] for one in merge.replaces])
+        if workbook.CORRECTIONS in report.sheets:
+            added = {batch.name for batch in merge.batches if not batch.id}
+            workbook.carry_over(connection, self._files["register"], added)
+        options = self.about["options"]
+        known = [name for name in report.sheets if name not in new_sheets(report, options)]
+        settled = {"like": {**options["like"], **report.mapping}, "sheets": known}
+        done = {"counts": merge.counts, "confirmed_at": now(), "options": options | settled}
+        done |= {"headers": _headers(report), "fields": list(report.register.batches)}
+        connection.execute(imports.update().filter_by(id=id), done)
+        self.about = about(connection, id)
+        return self
 
 
 _latest: dict[str, Preview] = {}
@@ -88,14 +137,15 @@ def begin(
     for row in _alike(earlier, report)[-1:]:
         if not row["options"]["like"].items() <= report.mapping.items():
             report = _read(files, options := options | {"like": row["options"]["like"]})
-    row = {"file_name": files["register"].name, "options": options, "digest": _digest(files)}
-    row |= {"headers": _headers(report), "fields": [], "counts": {}, "created_at": now()}
+    row = {"file_name": files["register"].name, "options": options, "created_at": now()}
+    row |= {"headers": _headers(report), "fields": [], "counts": {}}
+    row |= {"digest": _digest(*(file.content for file in files.values()))}
     with database.writing() as connection:
         id = connection.execute(imports.insert(), row).lastrowid
         parts = [(id, part, file.name, file.content) for part, file in files.items()]
         connection.execute(uploads.insert().values(parts))
         if confirmed:
-            return _apply(connection, _previewed(connection, id, attended=False))
+            return Preview(connection, about(connection, id), attended=False).apply(connection)
         drafts = select(imports.c.id).filter_by(confirmed_at=None).order_by(imports.c.id.desc())
         _forget(connection, *connection.scalars(drafts.offset(MAX_DRAFTS)))
     return preview(database, id)
@@ -103,12 +153,11 @@ def begin(
 
 def was_imported(database: Database, files: Files, columns: Row, sheet: str | None) -> bool:
     """Whether these very files have been imported, under any name, and read as is now asked."""
-    query = select(imports.c.options).filter_by(digest=_digest(files))
+    query = LISTED.where(imports.c.digest == _digest(*(file.content for file in files.values())))
     with database.reading() as connection:
-        read = connection.scalars(query.where(imports.c.confirmed_at.is_not(None))).all()
-    return any(
-        columns.items() <= r["columns"].items() and sheet in (None, r["sheet"]) for r in read
-    )
+        read = [row.options for row in connection.execute(query) if row.confirmed_at]
+    alike = (one for one in read if columns.items() <= one["columns"].items())
+    return any(sheet in (None, one["sheet"]) for one in alike)
 
 
 def preview(database: Database, id: int) -> Preview:
@@ -129,14 +178,13 @@ def revise(database: Database, id: int, sent: DraftChoices) -> None:
 
 
 def confirm(database: Database, id: int, seen: str | None = None) -> Preview:
-    """Apply a draft to the store as it is now. Confirming twice does no more than once."""
+    """Apply a draft to the store as it is now."""
     preview(database, id)  # The long work, done before other writers have to wait.
     with database.writing() as connection:
-        if (shown := _previewed(connection, id)).about["confirmed_at"]:
-            return shown
-        if seen not in (None, shown.seen):
+        shown = _previewed(connection, id)
+        if shown.merge and seen not in (None, shown.seen):
             raise Conflict("seen", "This draft has changed since it was shown. Reload the page.")
-        return _apply(connection, shown)
+        return shown.apply(connection)
 
 
 def discard(database: Database, id: int) -> None:
@@ -162,58 +210,13 @@ def new_sheets(report: ReadReport, options: Row) -> list[str]:
     return [name for name in report.sheets if options["sheet"] and name not in known]
 
 
-def _previewed(connection: Connection, id: int, attended: bool = True) -> Preview:
-    if (row := about(connection, id))["confirmed_at"]:
-        return Preview(row)
+def _previewed(connection: Connection, id: int) -> Preview:
+    row = about(connection, id)
     state = repr((connection.engine.url, connection.scalar(changes.LISTED.limit(1)), row))
-    if known := _latest.get(state):
-        return known
-    report = _checked(connection, _read(_files(connection, id), options := row["options"]), options)
-    if (register := report.register) is None:
-        return Preview(row, report)
-    rows = dict(zip(from_register(register), report.typed_names, strict=True))
-    for batch, name in rows.items():
-        batch.named = bool(name)
-    alike = _alike(_standing(connection), report)
-    for one, table in product(alike, (tables.batches, specimens)):
-        one[table.name] = changes.vouched(connection, table, one["change"])
-    # The earlier fields that no column stands for now. One that is merely empty still does.
-    fields = [one["fields"] for one in alike if one["headers"] == _headers(report)]
-    misread = set[str](*fields[-1:]) - {*register.batches, *report.columns["name"], "specimen"}
-    batches.recall(connection, stored := batches.load(connection, removed_too=True))
-    inputs = batches.inputs(connection) | inputs_of(register)
-    merge = Merge(row | {"attended": attended}, rows, stored, inputs, alike, misread)
-    risks = [one for one in merge.differences if one.kind in ("corrected", "withdrawn")]
-    seen = hashlib.sha256(repr((options, risks, merge.questions)).encode()).hexdigest()[:16]
-    made = Preview(row, report, merge, alike[-1]["file_name"] if alike else "", seen)
-    _latest.clear()
-    return _latest.setdefault(state, made)
-
-
-def _apply(connection: Connection, shown: Preview) -> Preview:
-    report, merge, id = shown.report, shown.merge, shown.about["id"]
-    assert report is not None
-    if merge is None or report.register is None:
-        raise Refusal("file", *report.problems)
-    file, options = _files(connection, id)["register"], shown.about["options"]
-    _release(connection, id)
-    changes.describe(connection, what=f"Imported {file.name}", import_id=id)
-    if batches.is_empty(connection) and report.register.units == "us":
-        catalogue.choose(connection, units="us")
-    batches.declare(connection, inputs_of(report.register))
-    batches.save(connection, merge.batches, merge.withdrawn)
-    for table, ids in zip((tables.batches, specimens), merge.repeated, strict=True):
-        changes.vouch(connection, table, ids)
-    changes.inherit(connection, [one["change"] for one in merge.replaces])
-    if workbook.CORRECTIONS in report.sheets:
-        with blaming("file"):
-            workbook.carry_over(connection, file, {b.name for b in merge.batches if not b.id})
-    known = [name for name in report.sheets if name not in new_sheets(report, options)]
-    settled = {"like": {**options["like"], **report.mapping}, "sheets": known}
-    done = {"counts": merge.counts, "confirmed_at": now(), "options": options | settled}
-    done |= {"headers": _headers(report), "fields": list(report.register.batches)}
-    connection.execute(imports.update().filter_by(id=id), done)
-    return replace(shown, about=about(connection, id))
+    if not (found := _latest.get(state)):
+        _latest.clear()
+        found = _latest[state] = Preview(connection, row)
+    return found
 
 
 def _read(files: Files, options: Row) -> ReadReport:
@@ -285,19 +288,14 @@ def _headers(report: ReadReport) -> list[str]:
     return [str(header) for header in report.columns["header"]]
 
 
-def _digest(files: Files) -> str:
-    return "+".join(hashlib.sha256(file.content).hexdigest() for file in files.values())
+def _digest(*contents: bytes) -> str:
+    return "+".join(hashlib.sha256(content).hexdigest() for content in contents)
 
 
 def _draft(connection: Connection, id: int) -> Row:
     if (row := about(connection, id))["confirmed_at"]:
         raise Refusal("id", "That import is confirmed. Undo it, or upload the file again.")
     return row
-
-
-def _files(connection: Connection, id: int) -> Files:
-    rows = connection.execute(select(uploads).filter_by(import_id=id))
-    return {row.part: Upload(row.file_name, row.content) for row in rows}
 
 
 def _release(connection: Connection, id: int) -> None:

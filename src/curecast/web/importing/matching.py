@@ -8,10 +8,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Self
 
-from curecast.web.store.records import Batch, Inputs, comparable
+from curecast.web.store.records import COVARIATE, Batch, Inputs, comparable
 
 UNLIKE, UNCLEAR, SAME, CERTAIN = range(4)
 MAX_TRIED = 10
@@ -42,22 +42,28 @@ class _Traits:
         self.spellings = {_SPELLING.sub("", name.casefold()) for name in self.names}
         self.outline = {*self.spellings, *product(self.plants, self.days)}
 
-    def in_full(self, inputs: Inputs) -> Self:
-        """With its mix, results and clues, which only one that shares an `outline` needs."""
+    def in_full(self, facts: list[str], own: bool, loose: bool) -> Self:
+        """With its mix and results, which only one that shares an `outline` needs, and its clues.
+
+        A plant and a date are a clue with a mix and a result. If `loose` they need no result, and
+        within one's `own` register no mix.
+        """
         first = self.batch.facts | {fact: values[0] for fact, values in self.former.items()}
-        told = filter(first.get, ("mix_code", "location", *self.batch.recipe(inputs)))
-        self.mix = {fact: comparable(first[fact]) for fact in told}
+        self.mix = {fact: comparable(first[fact]) for fact in facts if first.get(fact)}
         self.results = {(round(s[0], 4), round(s[1], 4)) for s in self.batch.specimens}
-        details = {None, *self.days, *self.results}
-        self.clues = set(map(hash, product(self.outline, {0, hash((*self.mix.items(),))}, details)))
+        mixes = [tuple(self.mix.values()), *[None] * own]
+        by_place = product(self.plants, self.days, mixes, [*self.results, *[None] * loose])
+        by_name = product(self.spellings, [None, *self.days, *self.results])
+        self.clues = set(map(hash, chain(by_name, by_place)))
         return self
 
 
 def identical(rows: Iterable[Batch], stored: list[Batch]) -> Pairs:
     """The rows that are just as they are stored, which most of next week's file is."""
-    index = defaultdict(list)
+    index, names = defaultdict(list), {batch.name for batch in rows}
     for old in reversed(stored):
-        if not old.removed and (old.named or old.specimens or "cast_date" in old.facts):
+        told = old.name in names if old.named else old.specimens or "cast_date" in old.facts
+        if told and not old.removed:
             index[old.content].append(old)
     return {new: equal.pop() for new in rows if index and (equal := index.get(new.content))}
 
@@ -75,10 +81,12 @@ def pair(
     waiting = [_Traits(batch, name) for batch, name in rows.items() if stored]
     olds = [_Traits(b, b.name * b.named) for b in (stored if own else stored[::-1]) if rows]
     common = {k for new in waiting for k in new.outline} & {k for old in olds for k in old.outline}
-    waiting = [new.in_full(inputs) for new in waiting if new.outline & common]
+    facts = ["mix_code", "location", *(name for name in inputs if inputs[name] != COVARIATE)]
+    loose = own or not all(one.names for one in (*waiting, *olds))
+    waiting = [new.in_full(facts, own, loose) for new in waiting if new.outline & common]
     index: dict[int, dict[_Traits, None]] = defaultdict(dict)
     for old in olds:
-        for clue in old.in_full(inputs).clues if old.outline & common else ():
+        for clue in old.in_full(facts, own, loose).clues if old.outline & common else ():
             index[clue][old] = None
     pairs: dict[int, Pairs] = {CERTAIN: {}, SAME: {}, UNCLEAR: {}}
     for wanted in pairs:  # No row takes what another has a better claim to.

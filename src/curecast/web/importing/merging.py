@@ -247,7 +247,7 @@ def _is_older(
     pairs: Pairs, rows: Iterable[Batch], stored: list[Batch], earlier: list[Row], again: set[int]
 ) -> bool:
     """Whether the file lacks half of its register's newest results, and more than it brings."""
-    versions = (_ids([one], "specimens") for one in earlier[::-1])
+    versions = (_ids([one], "specimens") for one in earlier)
     held = max((ids for ids in versions if 2 * len(ids & again) > len(again)), key=max, default=())
     sources = {b: [s.import_id or 0 for s in b.specimens if s.id in held] for b in stored}
     last = max(chain(*sources.values()), default=0)

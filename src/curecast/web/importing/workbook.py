@@ -16,6 +16,7 @@ from curecast.reader.workbook import MAPPING_HEADER
 from curecast.register.writing import to_xlsx
 from curecast.validation import validated
 from curecast.web.recipes import MATERIAL, MIX
+from curecast.web.refusals import blaming
 from curecast.web.schemas import Judging, Settings
 from curecast.web.store import batches, catalogue, changes, tables
 from curecast.web.store.database import Database
@@ -60,8 +61,9 @@ def carry_over(connection: Connection, file: Upload, added: set[str]) -> None:
     """
     sheets: Any = {str(s.columns[0][0]): s.rows()[1:] for s in load(file) if s.height}
     if (current := catalogue.settings(connection)) == Settings(units=current.units):
-        required = validated(Judging, {str(row[0]): row[1] for row in sheets.get(_REQUIREMENT, ())})
-        catalogue.choose(connection, **required.model_dump())
+        required = {str(row[0]): row[1] for row in sheets.get(_REQUIREMENT, ())}
+        with blaming("file"):
+            catalogue.choose(connection, **validated(Judging, required).model_dump())
     later, made = dict[Any, Any](), []
     for name, nth, field, was, _, *signed, how in sheets.get(_CORRECTION, [])[::-1]:
         if how != _BY_HAND or name not in added:

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 from fastapi import Depends, Query
 from pydantic import BaseModel, BeforeValidator, create_model
-from sqlalchemy import Connection, Select, Table
+from sqlalchemy import Select, Table
 
 from curecast.web.importing.merging import Difference
 from curecast.web.refusals import worded_for_api
 from curecast.web.schemas import MAX_AT_ONCE, Day, Text
 from curecast.web.store import batches, tables
+from curecast.web.store.database import Database
 from curecast.web.store.records import Specimen
 
 T = TypeVar("T")
@@ -37,9 +38,10 @@ class Window(NamedTuple):
     def page(self, items: Sequence[Any], total: int) -> dict[str, Any]:
         return {"items": items, "total": total, **self._asdict()}
 
-    def rows(self, connection: Connection, query: Select[Any]) -> dict[str, Any]:
-        rows = connection.execute(query.limit(self.limit).offset(self.offset))
-        return self.page([row._asdict() for row in rows], batches.count(connection, query))
+    def rows(self, database: Database, query: Select[Any]) -> dict[str, Any]:
+        with database.reading() as connection:
+            rows = connection.execute(query.limit(self.limit).offset(self.offset))
+            return self.page([row._asdict() for row in rows], batches.count(connection, query))
 
 
 async def _window(

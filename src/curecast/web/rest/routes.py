@@ -81,10 +81,10 @@ def list_measurements(service: Served, window: Paged, batch: str | None = None) 
     """Crushed specimens, in the order in which they were added. Fresh tests are on the batch."""
     query = select(tables.specimens, tables.batches.c.name.label("batch")).join(tables.batches)
     query = query.where(tables.batches.c.removed.is_not(True))  # Which SQLite does not sort.
-    with service.database.reading() as connection:
-        if batch is not None:
+    if batch is not None:
+        with service.database.reading() as connection:
             query = query.where(tables.batches.c.id == batches.get(connection, batch).id)
-        return window.rows(connection, query.order_by(tables.specimens.c.id))
+    return window.rows(service.database, query.order_by(tables.specimens.c.id))
 
 
 @router.post("/measurements", status_code=201, response_model=Written, responses=_REPEAT)
@@ -115,8 +115,7 @@ def put_settings(service: Served, sent: schemas.Judging) -> Any:
 @router.get("/imports", response_model=Page[replies.Import])
 def list_imports(service: Served, window: Paged) -> Any:
     """Imports and drafts, latest first."""
-    with service.database.reading() as connection:
-        return window.rows(connection, drafts.LISTED)
+    return window.rows(service.database, drafts.LISTED)
 
 
 @router.post("/imports", status_code=201, response_model=ImportPreview)
@@ -173,8 +172,7 @@ def undo_import(service: Served, id: Id, reason: Reason = "") -> Any:
 @router.get("/changes", response_model=Page[replies.Change])
 def list_changes(service: Served, window: Paged) -> Any:
     """Every change, latest first, with when, why and who. One that is `fixed` cannot be undone."""
-    with service.database.reading() as connection:
-        return window.rows(connection, changes.LISTED)
+    return window.rows(service.database, changes.LISTED)
 
 
 @router.post("/changes/{id}/{step}", response_model=replies.Change)

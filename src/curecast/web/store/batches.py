@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, bindparam, func, select
 from curecast.register.register import Register
 from curecast.web.refusals import NotFound
 from curecast.web.store import catalogue, changes, tables
-from curecast.web.store.database import now
+from curecast.web.store.database import fetch, now
 from curecast.web.store.records import VALUES, Batch, Inputs, Specimen, to_register
 from curecast.web.store.tables import batches, edits, specimens
 
@@ -49,7 +49,7 @@ def revision(connection: Connection) -> int:
 
 
 def is_empty(connection: Connection) -> bool:
-    return not connection.exec_driver_sql("SELECT 1 FROM batches WHERE removed = 0").first()
+    return not fetch(connection, "SELECT 1 FROM batches WHERE removed = 0 LIMIT 1")
 
 
 def inputs(connection: Connection) -> dict[str, str]:
@@ -102,7 +102,7 @@ def usual_specimen(connection: Connection) -> str:
     """The specimen that the latest batches are judged on, if they agree."""
     latest = "SELECT facts FROM batches WHERE NOT removed ORDER BY id DESC LIMIT 200"
     query = f"SELECT DISTINCT json_extract(facts, '$.specimen') FROM ({latest})"
-    kinds = set(connection.exec_driver_sql(query).scalars()) - {None}
+    kinds = {kind for (kind,) in fetch(connection, query) if kind}
     return kinds.pop() if len(kinds) == 1 else ""
 
 

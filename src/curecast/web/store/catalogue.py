@@ -7,34 +7,33 @@ from pydantic_core import from_json
 from sqlalchemy import Connection
 
 from curecast.web.schemas import Settings
-from curecast.web.store import changes, tables
-from curecast.web.store.database import as_json
+from curecast.web.store import changes
+from curecast.web.store.database import as_json, fetch
+from curecast.web.store.tables import catalogue
 
 SETTINGS = "settings"
-_OF_KIND = "SELECT id, name, removed, content FROM catalogue WHERE kind = ? ORDER BY id"
-_NAMED = "SELECT id, removed, content FROM catalogue WHERE kind = ? AND name = ? ORDER BY id DESC"
+_OF_KIND = "SELECT name, iif(removed, 'null', content) FROM catalogue WHERE kind = ?"
 
 
 def load(connection: Connection, kind: str) -> dict[str, dict[str, Any]]:
     """The entries of one kind by name, in the order in which they were added."""
-    latest = {row.name: row for row in connection.exec_driver_sql(_OF_KIND, (kind,)).all()}
-    return {name: from_json(row.content) for name, row in latest.items() if not row.removed}
+    latest = dict(fetch(connection, f"{_OF_KIND} ORDER BY id", kind))
+    return {name: from_json(content) for name, content in latest.items() if content != "null"}
 
 
 def get(connection: Connection, kind: str, name: str) -> dict[str, Any] | None:
-    row = connection.exec_driver_sql(_NAMED, (kind, name)).first()
-    return from_json(row.content) if row and not row.removed else None
+    rows = fetch(connection, f"{_OF_KIND} AND name = ? ORDER BY id", kind, name)
+    return from_json(rows[-1][1]) if rows else None
 
 
 def save(connection: Connection, kind: str, name: str, content: Mapping[str, Any] | None) -> None:
     """Add or replace an entry, or with None remove it."""
     row = {"removed": False, "content": from_json(as_json(content))}
-    if id := connection.exec_driver_sql(_NAMED, (kind, name)).scalar():
-        changes.update(
-            connection, tables.catalogue, {id: {"removed": True} if content is None else row}
-        )
+    query = "SELECT max(id) FROM catalogue WHERE kind = ? AND name = ?"
+    if id := fetch(connection, query, kind, name)[0][0]:
+        changes.update(connection, catalogue, {id: {"removed": True} if content is None else row})
     elif content is not None:
-        changes.add(connection, tables.catalogue, [row | {"kind": kind, "name": name}])
+        changes.add(connection, catalogue, [row | {"kind": kind, "name": name}])
 
 
 def settings(connection: Connection) -> Settings:

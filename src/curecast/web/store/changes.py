@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, func
 from sqlalchemy.exc import IntegrityError
 
 from curecast.web.refusals import Conflict, NotFound
-from curecast.web.store.database import as_json, now
+from curecast.web.store.database import as_json, fetch, now
 from curecast.web.store.tables import batches, catalogue, changes, edits, shelf, spans, specimens
 
 Row = dict[str, Any]
@@ -42,8 +42,7 @@ STANDS = ~changes.c.undone | _STANDING.where(*_INHERITED).correlate(edits).exist
 def latest(connection: Connection, to_batches: bool = False) -> int:
     """A number that rises with every change; 0 before the first."""
     touched = "= 'batches'" if to_batches else "!= ''"
-    query = f"SELECT id FROM changes WHERE touched {touched} ORDER BY id DESC LIMIT 1"
-    return connection.exec_driver_sql(query).scalar() or 0
+    return fetch(connection, f"SELECT max(id) FROM changes WHERE touched {touched}")[0][0] or 0
 
 
 def current(connection: Connection) -> int | None:
@@ -74,8 +73,7 @@ def add(connection: Connection, table: Table, rows: Sequence[Row]) -> range:
     if not rows:
         return range(0)
     opened(connection, table)
-    query = "SELECT max(last) + 1 FROM spans WHERE subject = ?"
-    first = connection.exec_driver_sql(query, (table.name,)).scalar_one()
+    [(first,)] = fetch(connection, "SELECT max(last) + 1 FROM spans WHERE subject = ?", table.name)
     for id, row in enumerate(rows, first):
         row["id"] = id
     _insert(connection, table, rows)
@@ -117,7 +115,7 @@ def vouch(connection: Connection, table: Table, ids: Collection[int]) -> None:
 def vouched(connection: Connection, table: Table, change: int) -> list[range]:
     """The ids of the rows that a change added or repeated."""
     query = "SELECT first, last + 1 FROM spans WHERE change_id = ? AND +subject = ?"
-    return [range(*ends) for ends in connection.exec_driver_sql(query, (change, table.name))]
+    return [range(*ends) for ends in fetch(connection, query, change, table.name)]
 
 
 def inherit(connection: Connection, earlier: Sequence[int]) -> None:
@@ -207,9 +205,9 @@ def _in_use(connection: Connection, table: Table, rows: Mapping[int, Row]) -> It
     if table is batches:
         batch = specimens.c.batch_id
         return connection.scalars(select(batch).where(among(batch, rows)))
-    query = "SELECT 1 FROM batches, json_each(facts) WHERE key = ?"
+    query = "SELECT 1 FROM batches, json_each(facts) WHERE key = ? LIMIT 1"
     inputs = ((id, row["name"]) for id, row in rows.items() if row.get("kind") == INPUT)
-    return [id for id, name in inputs if connection.exec_driver_sql(query, (name,)).first()]
+    return [id for id, name in inputs if fetch(connection, query, name)]
 
 
 def _replayed(row: Row, history: list[Any]) -> Row:

@@ -1,8 +1,5 @@
 """The SQLite file: opening it, upgrading it, and its transactions."""
 
-from __future__ import annotations
-
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -10,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, create_engine, event, inspect
@@ -26,7 +24,7 @@ LOCK_WAIT_SECONDS = 60
 class Database:
     """Readers see one consistent state and never wait. Writers take turns."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | Path) -> None:
         self.path = Path(path).resolve()
         self._turn = threading.Lock()
         self._engine = create_engine(
@@ -41,23 +39,21 @@ class Database:
         event.listen(self._engine, "connect", _configure)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> Database:
+    def open(cls, path: str | Path) -> Self:
         """Create the file or bring it up to date. Any other program's file is left untouched."""
         database = cls(path)
         try:
-            with database._engine.connect() as connection:
-                _version(connection)
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             with database.writing() as connection:
                 migrate(connection)
+            with database._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         except (DBAPIError, ValueError) as error:
             database.close()
             text = "Cannot use {path} as the database: {why}."
             remedy = "Name a new file, in a folder that you can write to, with {option}."
-            values = {"path": str(path), "why": str(getattr(error, "orig", error))}
-            raise InputError(
-                Note(text, remedy=remedy, option=Option("database"), **values)
-            ) from error
+            why, option = str(getattr(error, "orig", error)), Option("database")
+            note = Note(text, remedy=remedy, path=str(path), why=why, option=option)
+            raise InputError(note) from error
         return database
 
     @contextmanager
@@ -81,22 +77,23 @@ class Database:
 
 def migrate(connection: Connection) -> None:
     """Run the files in migrations/ that the database has not had. Statements end at semicolons."""
-    for version in range(_version(connection) + 1, SCHEMA + 1):
+    tables, current = inspect(connection).get_table_names(), 0
+    if VERSION_TABLE in tables:
+        current = int(connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar() or "")
+    elif tables:
+        raise ValueError("it is another program's")
+    if current > SCHEMA:
+        raise ValueError("a newer curecast wrote it, so upgrade curecast to open it")
+    for version in range(current + 1, SCHEMA + 1):
         script = (files("curecast.web.store") / f"migrations/{version}.sql").read_text("utf-8")
         for statement in script.split(";"):
             connection.exec_driver_sql(statement)
         connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = {version}")
 
 
-def _version(connection: Connection) -> int:
-    if not (tables := inspect(connection).get_table_names()):
-        return 0
-    if VERSION_TABLE not in tables:
-        raise ValueError("it is another program's")
-    version = int(str(connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()))
-    if version > SCHEMA:
-        raise ValueError("a newer curecast wrote it, so upgrade curecast to open it")
-    return version
+def fetch(connection: Connection, query: str, *values: object) -> list[Any]:
+    """A small read of every request, in a tenth of the time that it takes through SQLAlchemy."""
+    return connection.connection.cursor().execute(query, values).fetchall()
 
 
 def as_json(value: object) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from curecast import __version__
-from curecast.web.store.database import as_json, now
+from curecast.web.store.database import as_json, fetch, now
 from curecast.web.store.records import Batch
 from curecast.web.store.tables import forecasts, model_files, models
 
@@ -38,7 +38,7 @@ def record(connection: Connection, made: Iterable[tuple[Batch, Mapping[str, Any]
 
 def has_forecast(connection: Connection, batch: Batch) -> bool:
     query = "SELECT 1 FROM forecasts WHERE batch_id = ? AND revision = ?"
-    return bool(connection.exec_driver_sql(query, (batch.id, batch.revision)).first())
+    return bool(fetch(connection, query, batch.id, batch.revision))
 
 
 def history(connection: Connection, batch: Batch) -> list[dict[str, Any]]:

@@ -65,7 +65,7 @@ class Batch:
     @property
     def content(self) -> Hashable:
         """All that is known of it."""
-        results = tuple(specimen[: len(VALUES)] for specimen in self.specimens)
+        results = tuple([specimen[:-2] for specimen in self.specimens])
         return self.named and self.name, frozenset(self.facts.items()), results
 
     def recipe(self, inputs: Inputs) -> dict[str, float | None]:
