@@ -12,9 +12,8 @@ DROP, DROP_DAY, DAYS, PLANTS, SEED = 3.0, 180, 365, 500, 50_000
 DAY = np.arange(DAYS)
 METHOD = f"""### Drift: false alarms and delay
 
-Each of {PLANTS} simulated plants of each kind casts one batch a day for a year: mean 40 MPa, batch
-σ 3.5 MPa, 3% test noise, and a 7-to-28-day ratio of 0.75 ± 0.04. The drop is 3 MPa on day 180. The
-delay runs from the first weak batch to the test that raises the alarm.
+{PLANTS} simulated plants of each kind cast a batch a day for a year (40 MPa, σ 3.7 MPa); a drop is
+on day 180. The delay runs from the first weak batch to the test that raises the alarm.
 """
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,9 @@ from quality.producers import CAUSES, Producer
 LAWS, FIRST_SEED, PRODUCERS = ("Powers", "Dewar"), 60_000, 24
 METHOD = """### The producer's review
 
-Simulated producers have 3 plants, 25 mixes and two years of results, with seasons, monthly mill
-certificates, a lab that reads low, and rich and lean mixes. One plant loses 8 to 14% of its
-strength by one of seven causes. Strength follows laws that curecast does not assume and was not
-tuned on. A missed shift counts as a wrong cause and a wrong correction.
+Simulated producers have 3 plants, 25 mixes, two years of results, seasons, a lab that reads low,
+and laws of strength that curecast was not tuned on. One plant loses 8 to 14% by one of seven
+causes; a missed shift counts as a wrong cause and a wrong correction.
 """
 BINDERS = ["cement", "slag", "fly_ash"]
 
@@ -35,30 +35,32 @@ def producers(cause, count=PRODUCERS):
 
 
 def proposals(producer):
-    """For each mix: does the proposal keep 1.64σ, and the cement that was and could be saved."""
-    for row in review(producer.register).table.dropna(subset="cement").to_dict("records"):
+    """For each mix, on its proposal's weakest day: is it safe, and the cement saved and to save."""
+    found = review(producer.register)
+    all_year = found.batching.set_index(["source", "mix_code", "material"])["all_year_kg_m3"]
+    for row in found.table.dropna(subset="cement").to_dict("records"):
         plant, code = row["source"], row["mix_code"]
-        mix = producer.recipes.iloc[int(code[1:])]
-        fck, popularity = mix["fck"], row["results"]
+        mix, days = producer.recipes.iloc[int(code[1:])], (row["holds_until"] - producer.end).days
+        strength, fck = partial(producer.today, plant, code), mix["fck"]
 
-        def strength(scale, plant=plant, code=code, mix=mix):
-            return producer.today(plant, code, **(mix[BINDERS] * scale).to_dict())
+        def spare(target, mix=mix, days=days, strength=strength):
+            scale = brentq(lambda s: strength(days, **dict(mix[BINDERS] * s)) - target, 0.5, 3)
+            return max(mix["cement"] * (1 - scale), 0)
 
-        def spare(target, mix=mix, strength=strength):
-            return mix["cement"] * (1 - brentq(lambda s: strength(s) - target, 0.5, 3))
-
-        mean = producer.today(plant, code, **{name: row[name] for name in [*BINDERS, "water"]})
         fractile = target = fck / (1 - 1.64 * producer.cv)
         for _ in range(2):
             target = standard_for("en206").target_mean(fck, producer.cv * target)
+        recipe = {name: row[name] for name in [*BINDERS, "water"]}
+        lasting = {name: all_year.get((plant, code, name), kg) for name, kg in recipe.items()}
         cut = max(-row["cement_change_kg_m3"], 0)
         yield {
-            "safe": mean >= fractile,
-            "changed": row["action"] != "keep",
+            "safe": strength(days, **recipe) >= fractile,
+            "all year": strength(365, **lasting) >= fractile,
+            "cut": row["action"] == "cut",
             **{
-                f"{kind} {name}": popularity * kg
+                f"{kind} {name}": row["results"] * kg
                 for name, most in {"target": spare(target), "1.64": spare(fractile)}.items()
-                for kind, kg in {"found": min(cut, max(most, 0)), "there": max(most, 0)}.items()
+                for kind, kg in {"found": min(cut, most), "there": most}.items()
             },
         }
 
@@ -94,10 +96,10 @@ def main():
     error = (cases.query("cause != 'test lab'")["ratio"] - 1).abs()
     stable = pd.concat(drift(producer.register).summary for producer in producers(None, 60))
     blamed = ~stable["cause"].isin(["", "unexplained"]) | stable["reason"].str.contains("test lab")
-    changed = mixes.query("changed")
     rows = {
-        "Proposals that truly keep a margin of 1.64σ": mixes["safe"],
-        "The same, of those that change the recipe": changed["safe"],
+        "Proposals that truly keep a margin of 1.64σ until their date": mixes["safe"],
+        "The same, of the cuts alone": mixes.query("cut")["safe"],
+        "All-year recipes that keep it in the weakest season": mixes["all year"],
         "Largest cause named rightly": cases["cause"] == cases["named"],
         "Stable plants in which a cause is named": blamed,
         "Stable plants called down or up": stable["status"] != "stable",

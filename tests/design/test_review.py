@@ -29,11 +29,11 @@ def found(producer):
 
 
 def true_margins(producer, table):
-    """Each proposal's true mean over its class, in standard deviations."""
+    """Each proposal's true mean over its class, in standard deviations, on its weakest day."""
     rows = table.dropna(subset="cement").to_dict("records")
     amounts = ({name: row[name] for name in [*BINDERS, "water"]} for row in rows)
     means = [
-        producer.today(r["source"], r["mix_code"], **kg)
+        producer.today(r["source"], r["mix_code"], 29, **kg)
         for r, kg in zip(rows, amounts, strict=True)
     ]
     specified = [int(row["strength_class"][-2:]) for row in rows]

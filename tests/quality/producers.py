@@ -124,11 +124,16 @@ class Producer:
         factor = np.exp(level) * 0.95 ** (at["air"] - 1.5) * (mill if self.whole_mix else 1)
         return LAWS[self.law](effective, mix["water"]) * factor
 
-    def today(self, source, mix_code, cause="own", **amounts):
-        """A mix's true mean strength on the last day, with any of its amounts changed."""
-        at = self.conditions(PLANTS.index(source), 0, self.cause if cause == "own" else cause)
-        mix = self.recipes.iloc[int(mix_code[1:])].to_dict()
-        return self.strength(mix | amounts, at)
+    def today(self, source, mix_code, within=0, **amounts):
+        """A mix's true mean strength on the last day, with any of its amounts changed.
+
+        With `within`, the season is that of the weakest of so many days that follow.
+        """
+        at = self.conditions(PLANTS.index(source), 0, self.cause)
+        summer = np.cos(2 * np.pi * (self.end.day_of_year + np.arange(within + 1) - 200) / 365.25)
+        at["temperature"] += 8 * (hotter := summer.max() - summer[0])
+        at["level"] -= 0.008 * hotter
+        return self.strength(self.recipes.iloc[int(mix_code[1:])].to_dict() | amounts, at)
 
     @cached_property
     def table(self):
