@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import curecast
+from curecast.api.research import rate_additions
 from curecast.evaluation.efficiency import material_cards
+from curecast.register.cements import cement_of
 
 CARBON = {"cement": 0.84, "calcined_clay": 0.27, "limestone_filler": 0.044}
 
@@ -75,3 +77,36 @@ def test_a_stronger_cement_or_plant_is_not_credited_to_the_addition(column):
     table[column] = np.where(better, "CEM I 52.5R", "CEM I 42.5N")
     table.loc[better, ["1 day (MPa)", "28 day (MPa)"]] *= 1.25
     assert cards(table)["Materials"]["k"][0] == pytest.approx(0.7, abs=0.06)
+
+
+def test_the_card_is_at_the_age_asked_for_or_else_one_that_the_addition_has_reached():
+    table = lab(lambda share, age: 0.2 if age == 1 else 1.0)
+    asked = curecast.explain(table, age=1, drop_one=False).table
+    table.loc[table["calcined_clay"] > 0, "28 day (MPa)"] = np.nan
+    for card in (asked, cards(table)["Materials"]):
+        assert card[["age_days", "k"]].to_numpy().ravel() == pytest.approx([1, 0.2], abs=0.05)
+
+
+def test_a_share_that_is_not_yet_tested_at_the_cards_age_is_not_recommended():
+    table = lab(lambda *_: 1.0)
+    table.loc[13:, "28 day (MPa)"] = np.nan
+    card = cards(table)["Materials"].iloc[0]
+    assert card["best_share_pct"] == card["most_tested_pct"] == pytest.approx(28)
+
+
+def test_carbon_is_saved_against_the_registers_own_cement():
+    register = curecast.read(lab(lambda *_: 1.0).assign(cement_type="CEM III/A 42.5N"))
+    card = rate_additions(register, None)[1]["Materials"].iloc[0]
+    each = cement_of("CEM III/A").co2_kg_kg - CARBON["calcined_clay"]
+    assert each < 0.3
+    assert card["co2_saved_kg_m3"] == pytest.approx(card["cement_saved_kg_m3"] * each, rel=0.05)
+
+
+def test_an_unknown_material_is_rated_once_it_has_a_role():
+    register = curecast.read(
+        lab(lambda *_: 0.7).rename(columns={"calcined_clay": "Zorbite (kg/m3)"})
+    )
+    _, tables, notes = rate_additions(register, None)
+    assert not tables and "role 'addition'" in notes[0]
+    tables = rate_additions(register, {"zorbite": {"role": "addition"}})[1]
+    assert tables["Materials"]["k"][0] == pytest.approx(0.7, abs=0.05)

@@ -36,7 +36,8 @@ def test_the_plant_line_is_least_squares(cambridge):
     np.testing.assert_allclose(found.mean, line.intercept + line.slope * pairs[28])
     scatter = line.stderr**2 * n * pairs[28].var(ddof=0)
     of_line = scatter / n + (line.stderr * (pairs[28] - pairs[28].mean())) ** 2
-    np.testing.assert_allclose(found.sd**2, scatter + of_line)
+    interval = stats.t.interval(0.9, n - 2, found.mean, np.sqrt(scatter + of_line))
+    np.testing.assert_allclose([found.quantile(0.05), found.quantile(0.95)], interval)
 
 
 @pytest.mark.parametrize("split", ["mix", "date", "row"])

@@ -212,3 +212,24 @@ def test_the_ensembles_range_is_no_narrower_than_repeats_of_one_recipe(cambridge
     )
     table = curecast.fit(twice, "gp-ensemble", iterations=4).forecast(cambridge)
     assert table["sd_mpa"].min() > 0.95 * np.std([0, 12], ddof=1)
+
+
+@every_method
+def test_what_was_learned_on_warm_cubes_is_not_given_for_cylinders_or_the_cold(method, extra):
+    usual = {"specimen": "cube 100", "curing_temp_c": 20.0}
+    model = curecast.fit(changed(bundled.cambridge(), **usual), method, **SMALL[method])
+    new = changed(extra.as_known(fresh=False), **usual)
+    assert len(model.forecast(changed(new, curing_temp_c=23.0), [28])) == 4
+    with pytest.raises(InputError, match="another kind of specimen"):
+        model.forecast(changed(new, specimen="cylinder 150x300"))
+    with pytest.raises(InputError, match="another curing_temp_c"):
+        model.forecast(changed(new, curing_temp_c=5.0))
+
+
+def test_a_wetter_batch_needs_a_method_that_has_seen_water_matter(extra):
+    register, wet = changed(bundled.cambridge(), water=200.0), changed(extra, water=260.0)
+    gp, law = (curecast.fit(register, m, **SMALL[m]) for m in ("gp-ensemble", "power-law"))
+    with pytest.raises(InputError, match="another water"):
+        gp.forecast(wet)
+    means = [law.forecast(changed(wet, water=kg), [28])["mean_mpa"] for kg in (200.0, 260.0)]
+    assert (means[1] < means[0]).all()

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from curecast.analysis import Analysis
+from curecast.design.materials import MaterialsLike, catalogue, with_cement
+from curecast.evaluation import efficiency, explanation
 from curecast.evaluation.comparison import at_ages, compare, split_notes
 from curecast.evaluation.held_out import early_age
+from curecast.evaluation.papers import run_papers
 from curecast.evaluation.splits import SPLITS, split_register, thinned
 from curecast.model.forecasts import check_level
 from curecast.model.protocol import require_results
@@ -18,10 +21,8 @@ from curecast.notes import Note, Option
 from curecast.published.method import budget, budget_notes
 from curecast.reader.reading import RegisterLike, read
 from curecast.register.columns import SPECIFIED_AGE_DAYS
+from curecast.register.register import Register
 from curecast.register.results import Ages, checked_ages
-
-if TYPE_CHECKING:
-    from curecast.design.materials import MaterialsLike
 
 MAX_SCORED = 20_000
 """Further results hardly move a score."""
@@ -35,10 +36,8 @@ Tables = dict[str, pd.DataFrame]
 class Study(Analysis):
     """What `evaluate`, `explain` or `reproduce` found. `study[title]` gives any of its tables.
 
-    Attributes:
-        tables: The answer. The first is also `table`.
-        asides: Short tables that support it.
-        details: Long tables, for charts and workbooks.
+    `tables` are the answer, and the first is also `table`. `asides` are short tables that support
+    it, and `details` long ones, for charts and workbooks.
     """
 
     tables: Tables
@@ -131,7 +130,7 @@ def explain(
     method: str = "default",
     *,
     age: float | None = None,
-    materials: "MaterialsLike" = None,
+    materials: MaterialsLike = None,
     drop_one: bool = True,
     full: bool = False,
     units: str = "si",
@@ -141,8 +140,7 @@ def explain(
     """Rate a register's additions, summarise it, and show what drives a method's forecasts.
 
     Args:
-        source: A register, a path or a DataFrame.
-        age: Of the strength to explain. By default, the tested age nearest 28 days.
+        age: Of the cards, and the strength to explain. By default, the tested age nearest 28 days.
         materials: Your own carbon factors, as for `design_mixes`.
         drop_one: Also refit without each input, which takes most of the time.
         full: Give a published method its full search budget.
@@ -150,25 +148,29 @@ def explain(
 
     Returns:
         "Materials" and "Efficiency" if an addition was varied; "Summary", "Histograms",
-        "Correlations", "Importance", "Effects" and "Effect curves"; and a published method's
-        account of its own fit.
+        "Correlations", "Importance", "Effects", "Effect curves"; and a published method's own.
     """
-    from curecast.design.materials import catalogue
-    from curecast.evaluation import efficiency, explanation
-
     require_results(register := read(source))
-    known = catalogue(register.materials, materials)
-    register = replace(register, materials={name: its.role for name, its in known.items()})
     wanted = SPECIFIED_AGE_DAYS if age is None else checked_ages(age)[0]
     tested = explanation.usual_ages(register)
     usual = min(tested, key=lambda days: abs(np.log(days / wanted)), default=wanted)
-    carbon = {name: its.co2_kg_kg for name, its in known.items()}
-    tables, notes = efficiency.material_cards(register, carbon, seed)
+    register, tables, notes = rate_additions(register, materials, wanted, seed)
     tables |= explanation.describe(register, usual, units)
     options = {"seed": seed, "prior_excludes": prior_excludes, **budget(method, full)}
     view, own, found = explanation.method_view(register, method, age or usual, drop_one, **options)
     notes += found + budget_notes([method], full)
     return Study.of(tables | view, own, notes).in_units(units)
+
+
+def rate_additions(
+    register: Register, materials: MaterialsLike, age: float = SPECIFIED_AGE_DAYS, seed: int = 0
+) -> tuple[Register, Tables, list[str]]:
+    """The register with the roles in `materials`, and its cards against its commonest cement."""
+    cement = "".join(pd.Series(register.labels("cement_type")).mode()[:1])
+    known = with_cement(catalogue(register.materials, materials), cement)
+    register = replace(register, materials={name: its.role for name, its in known.items()})
+    carbon = {name: its.co2_kg_kg for name, its in known.items()}
+    return register, *efficiency.material_cards(register, carbon, age, seed)
 
 
 def reproduce(
@@ -188,7 +190,5 @@ def reproduce(
     Returns:
         `.table` has each figure as published, ours, on unseen mixes, and by the default model.
     """
-    from curecast.evaluation.papers import run
-
-    figures, support, notes = run(papers, full, default_only, seed)
+    figures, support, notes = run_papers(papers, full, default_only, seed)
     return Study.of({"Figures": figures}, support, notes)

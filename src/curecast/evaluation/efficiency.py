@@ -6,7 +6,6 @@ with the addition's share of the binder. Ranges are the central 90% of the poste
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -33,51 +32,55 @@ _EFFICIENCY, _ITS_SLOPE, _OTHER_EFFECT = (0.6, 0.7), (0.0, 1.0), (0.0, 0.1)
 _LEVEL, _SLOPE, _BEND = (3.3, 3.0), (1.4, 0.5), (-0.2, 0.3)  # Of the law, at c/w = 2.
 _SLUMP = ((120.0, 300.0), (4.0, 1.5), (120.0, 80.0))  # mm, per litre of water, per 1% of admixture.
 _SCATTER, _SLUMP_SCATTER_MM, _SCATTER_DOF = 0.04, 20.0, 2
+_FILE = Option("materials", "materials.xlsx")
+_UNRATED = Note(
+    "No addition was rated: that needs three mixes with cement, water and different shares of it.",
+    remedy="For a material that is not known, give the role 'addition' in {file}.",
+    file=_FILE,
+)
 
 
 def material_cards(
-    register: Register, carbon: Mapping[str, float], seed: int = 0
+    register: Register, carbon: Mapping[str, float], card_age: float = 28, seed: int = 0
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The "Materials" and "Efficiency" tables, and notes; no tables if no addition was varied.
 
-    `carbon` holds each material's kgCO₂e per kilogram, or NaN.
+    `carbon` is in kgCO₂e per kilogram, or NaN. Each card is at the tested age nearest `card_age`.
     """
     random, ages = np.random.default_rng(seed), usual_ages(register, MAX_AGES)
     mixes = _mixes(register, ages)
     mixes = mixes.iloc[random.permutation(len(mixes))[:MAX_MIXES]]
-    groups = _told_apart(mixes, [n for n, role in register.materials.items() if role == "addition"])
-    if not groups or not (ages := [age for age in ages if mixes[age].count() >= MIN_MIXES]):
-        return {}, []
+    ages = [age for age in ages if mixes[age].count() >= MIN_MIXES]
+    tested = mixes[ages].notna().any(axis=1)
+    if not (groups := _told_apart(mixes[tested], register.materials)):
+        return {}, [_UNRATED] if register.materials else []
     shares = np.column_stack([mixes[group].sum(axis=1) for group in groups])
     usual = shares.sum(axis=0) / (shares > 0).sum(axis=0)
     draws = {age: _efficiency(mixes, shares, usual, age, random) for age in ages}
     water = _water_demand(mixes, shares, random)
-    card_age = min(ages, key=lambda age: abs(np.log(age / 28)))
     plain = mixes["binder"][shares.sum(axis=1) == shares.sum(axis=1).min()].mean()
     cards, rows = [], []
-    for (j, group), age in product(enumerate(groups), ages):
-        if not (count := mixes[age][shares[:, j] > 0].count()):
-            continue
+    for j, group in enumerate(groups):
+        name, counts = " + ".join(group), mixes.loc[shares[:, j] > 0, ages].count()
+        for age, count in (counts := counts[counts > 0]).items():
+            row = {"material": name, "age_days": age, "share_pct": 100 * usual[j]}
+            rows.append(row | _range("k", draws[age][0, :, j]) | {"mixes": count})
+        age = min(counts.index, key=lambda days: abs(np.log(days / card_age)))
         k, slope = draws[age][:, :, j]
-        named = {"material": " + ".join(group), "age_days": age}
-        rows.append(named | {"share_pct": 100 * usual[j]} | _range("k", k) | {"mixes": count})
-        if age == card_age:
-            own = np.average([carbon[name] for name in group], weights=mixes[group].sum())
-            share = np.linspace(0, shares[:, j].max(), 41)[:, None]
-            saving = _saving(share, k + slope * (share - usual[j]), plain, carbon["cement"], own)
-            demand = _range("water_demand", water[:, j], "_l_m3")
-            cards.append(named | _range("k", k) | demand | saving)
+        own = np.average([carbon[part] for part in group], weights=mixes[group].sum())
+        share = np.linspace(0, shares[mixes[age].notna(), j].max(), 41)[:, None]
+        saving = _saving(share, k + slope * (share - usual[j]), plain, carbon["cement"], own)
+        demand = _range("water_demand", water[:, j], "_l_m3")
+        cards.append({"material": name, "age_days": age} | _range("k", k) | demand | saving)
     notes = [
         "k is the kilograms of cement that one of the addition replaces, at the share shown. Water "
         "demand is for each 10% of the binder, at equal slump. Savings are at equal strength and "
         "water, and at the best share that was tested. Ranges are 90%."
     ]
     if lacking := [name for group in groups for name in group if np.isnan(carbon[name])]:
-        remedy, option = "Give it in {option}.", Option("materials", "materials.xlsx")
         text = "There is no carbon factor for {names}, so its best share is that of least cement."
-        notes.append(Note(text, names=lacking, remedy=remedy, option=option))
-    tables = {"Materials": pd.DataFrame(cards), "Efficiency": pd.DataFrame(rows)}
-    return (tables, notes) if rows else ({}, [])
+        notes.append(Note(text, names=lacking, remedy="Give it in {file}.", file=_FILE))
+    return {"Materials": pd.DataFrame(cards), "Efficiency": pd.DataFrame(rows)}, notes
 
 
 def _mixes(register: Register, ages: list[float]) -> pd.DataFrame:
@@ -100,12 +103,9 @@ def _mixes(register: Register, ages: list[float]) -> pd.DataFrame:
         register.numbers(MILL_STRENGTH) / 5,
     ]
     table = pd.DataFrame({name: register.numbers(name) for name in ("water", "slump_mm")})
-    table["binder"] = binder
     table["dose_pct"] = 100 * np.nan_to_num(register.numbers("superplasticiser")) / binder
-    for name in additions:
-        table[name] = register.numbers(name) / binder
-    for number, values in enumerate([*others, *kinds]):
-        table[f"other {number}"] = values
+    table = table.assign(binder=binder, **{n: register.numbers(n) / binder for n in additions})
+    table = table.assign(**{f"other {n}": values for n, values in enumerate([*others, *kinds])})
     for age in ages:
         table[age] = np.log(pd.Series(strength_at(register, age)).replace(0, np.nan))
     # Batches of one code may differ in recipe, and it is recipes that tell k.
@@ -114,11 +114,11 @@ def _mixes(register: Register, ages: list[float]) -> pd.DataFrame:
     return table[tested].groupby([key[tested] for key in (*alike.to_numpy().T, *kinds)]).mean()
 
 
-def _told_apart(mixes: pd.DataFrame, additions: list[str]) -> list[list[str]]:
+def _told_apart(mixes: pd.DataFrame, roles: Mapping[str, str]) -> list[list[str]]:
     """The additions that were varied, in groups of those that always went together."""
     groups: dict[str, list[str]] = {}
-    for name in additions:
-        if mixes[name].max() - mixes[name].min() > 0.02:
+    for name, role in roles.items():
+        if role == "addition" and mixes[name].max() - mixes[name].min() > 0.02:
             twins = (first for first in groups if mixes[name].corr(mixes[first]) > MAX_CORRELATION)
             groups.setdefault(next(twins, name), []).append(name)
     return list(groups.values())

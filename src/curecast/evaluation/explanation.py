@@ -28,7 +28,7 @@ from curecast.register.results import any_known, near, standard_results
 from curecast.register.schema import table_in
 
 ALL_MIXES = "all mixes"
-MIN_PAIRS = 5
+MIN_PAIRS = MIN_MIXES = 5
 STEADY = 0.001
 """A variable whose sd is under this share of its mean was held constant."""
 MAX_AGES, MAX_BINDERS = 4, 5
@@ -53,8 +53,7 @@ def describe(register: Register, age: float, units: str) -> dict[str, pd.DataFra
 def _variables(register: Register, units: str) -> pd.DataFrame:
     """One row per batch: amounts, ratios, conditions, tests, and strength at the usual ages."""
     given = (*register.materials, "curing_temp_c", *register.covariates, *MEASUREMENTS)
-    columns = {name: register.numbers(name) for name in register.materials}
-    columns |= recipes.ratios(register) | {name: register.numbers(name) for name in given}
+    columns = {name: register.numbers(name) for name in given} | recipes.ratios(register)
     columns |= {f"strength_{a:g}d_mpa": strength_at(register, a) for a in usual_ages(register)}
     table = pd.DataFrame(columns)
     # Tables that name a variable in each row cannot be converted once they are made.
@@ -143,18 +142,16 @@ def method_view(
 
 def _effects(model: Forecaster, register: Register, age: float, seed: int) -> pd.DataFrame:
     """The batches' mean forecast as each amount alone runs from its 5th to its 95th percentile."""
-    able = np.flatnonzero(model.covers(register, age))
-    able = able[np.random.default_rng(seed).permutation(len(able))[:MAX_AVERAGED]]
-    batches, curves = register.select(able).as_known(fresh=False), []
-    asked = pd.DataFrame({"row": range(len(able)), "age_days": age, "strength_mpa": np.nan})
+    able = np.random.default_rng(seed).permutation(np.flatnonzero(model.covers(register, age)))
+    batches, curves = register.select(able[:MAX_AVERAGED]).as_known(fresh=False), []
     for name in register.materials:
         least, low, high, most = register.batches[name].quantile([0, 0.05, 0.95, 1])
         ends = (low, high) if low < high else (least, most)
         for amount in np.linspace(*ends, STEPS) if least < most else ():
             changed = replace(batches, batches=batches.batches.assign(**{name: amount}))
-            forecasts = forecast_results(model, changed, asked)
-            curves.append((name, amount, forecasts["mean_mpa"].mean()))
-    return pd.DataFrame(curves, columns=["ingredient", "amount_kg_m3", "mean_mpa"]).dropna()
+            if len(changed := changed.select(model.covers(changed, age))):
+                curves.append((name, amount, model.predict(changed, np.array([age])).mean.mean()))
+    return pd.DataFrame(curves, columns=["ingredient", "amount_kg_m3", "mean_mpa"])
 
 
 def _importance(
@@ -166,12 +163,9 @@ def _importance(
     if not (inputs := list(known.columns[known.nunique() > 1])):
         raise InputError("No recipe, mix code or condition differs between batches.")
     # Without several recipes, nothing learned of one mix carries over to an unseen one.
-    split = "mix"
-    if (
-        not any_known(register, tuple(register.materials)).any()
-        or recipes.mixes(register).max() < 4
-    ):
-        split = "row" if np.isnan(register.cast_days()).any() else "date"
+    weighed = any_known(register, tuple(register.materials)).any()
+    otherwise = "row" if np.isnan(register.cast_days()).any() else "date"
+    split = "mix" if weighed and recipes.mixes(register).max() + 1 >= MIN_MIXES else otherwise
     folds = split_register(register, split, 5 if len(register) < 100 else 3, options["seed"])
     # A batch may be alone in its fold, so shuffled values are drawn from all the folds.
     pools = dict(pd.concat(fold.test.batches[inputs] for fold in folds).items())

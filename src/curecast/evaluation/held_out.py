@@ -33,7 +33,7 @@ class PlantLine(Forecaster):
     train: Register
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
-        """NaN where there is no line. The range holds the line's own uncertainty too."""
+        """NaN where there is no line. The sd gives the line's own 90% prediction interval."""
         return Predictive(*np.stack([self._forecast(batches, age) for age in ages], axis=-1))
 
     def _forecast(self, batches: Register, age: float) -> Floats:
@@ -45,7 +45,8 @@ class PlantLine(Forecaster):
                 line = np.poly1d(np.polyfit(x, y, 1))
                 variance = np.sum((y - line(x)) ** 2) / (len(x) - 2)
                 leverage = (1 + (new - x.mean()) ** 2 / x.var()) / len(x)
-                forecast[:, early["row"]] = line(new), np.sqrt(variance * (1 + leverage))
+                student = special.stdtrit(len(x) - 2, 0.95) / special.ndtri(0.95)
+                forecast[:, early["row"]] = line(new), student * np.sqrt(variance * (1 + leverage))
         return forecast
 
 

@@ -27,12 +27,9 @@ MIN_MIXES_SCORED = 200
 
 @dataclass(frozen=True)
 class Fold:
-    """One division of a register.
+    """What may be learned from, and the `targets` among `test.results`, none of them in `train`.
 
-    Attributes:
-        train: What may be learned from.
-        test: The batches to forecast, with all their specimens. `Register.as_known` hides them.
-        targets: The rows of `test.results` to forecast. None of them is in `train`.
+    `test` holds all its batches' specimens. `Register.as_known` hides them.
     """
 
     train: Register
@@ -60,7 +57,7 @@ def split_register(
     if not divided or not all(map(_can_learn, divided)):
         raise InputError(
             f"Too few results to split by {split}: each fold must leave {MIN_BATCHES} tested "
-            "batches to learn from. Add results, or choose another split."
+            "batches to learn from. Add results."
         )
     return divided
 

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from curecast import parallel, progress
-from curecast.arrays import Flags, Floats, Ints
+from curecast.arrays import Floats, Ints
 from curecast.gp.kernels import Profile
 from curecast.model.folds import deal
 from curecast.published.method import PublishedMethod, TrainingSet, check_option
@@ -41,9 +41,12 @@ class FoldModels:
     @classmethod
     def fit(cls, start: GpSettings, x: Floats, y: Floats, folds: Ints) -> Self:
         """Keep the form and noise of `start`, and fit the rest anew for each model."""
-        whole, kept = maximise(start, x, y)[0], [folds != fold for fold in np.unique(folds)]
-        heavy = len(y) > 3 * ROWS_WORTH_WORKERS
-        fitted = parallel.run(partial(_refit, whole), kept, "Fitting the fold models", heavy=heavy)
+        whole, heavy = maximise(start, x, y)[0], len(y) > 3 * ROWS_WORTH_WORKERS
+
+        def without(fold: int) -> GpSettings:
+            return maximise(whole.settings, x[folds != fold], y[folds != fold])[0].settings
+
+        fitted = parallel.run(without, sorted(set(folds)), "Fitting the fold models", heavy=heavy)
         return cls(whole, folds, tuple(fitted))
 
     @cached_property
@@ -225,7 +228,3 @@ def _search(
         | {"rmse_mpa": np.sqrt(np.expm1(loss)), "settings": fitted[candidate]}
         for step, (loss, candidate) in enumerate(tracked, 1)
     )
-
-
-def _refit(whole: GaussianProcess, kept: Flags) -> GpSettings:
-    return maximise(whole.settings, whole.x[kept], whole.y[kept])[0].settings

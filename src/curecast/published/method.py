@@ -22,6 +22,8 @@ from curecast.storable import storable
 MIN_RESULTS, MIN_MIXES = 5, 3
 MAX_SEARCHED = 450
 """A search over a method's settings runs on about this many results at most."""
+MAX_CHANGE = {"cylinder": 0.5, "curing_temp_c": 5.0, "water": 10.0, "cement": 20.0}
+"""How far a batch may stray from an input that never varied, whose effect is thus unknown."""
 QUICK: dict[str, dict[str, int]] = {
     "two-layer-forest": {"trees": 30, "inner_folds": 5},
     "gp-ensemble": {"iterations": 12},
@@ -38,6 +40,7 @@ class InputDomain:
 
     `names` are amounts, ratios and conditions. `defaults` stand in where a register lacks one:
     zero for a material that some mixes lack, a condition's usual value, and otherwise NaN.
+    `constants` are the values of those in `MAX_CHANGE` that never varied.
     """
 
     method: str
@@ -45,6 +48,7 @@ class InputDomain:
     defaults: Floats
     materials: tuple[str, ...]
     ages: Floats
+    constants: dict[str, float] = field(default_factory=dict)
 
     def inputs(self, batches: Register) -> Floats:
         """Shape (batches, names); NaN where one is unknown."""
@@ -56,11 +60,13 @@ class InputDomain:
         """Each reason why a batch may have no forecast, and the batches that it holds for."""
         gaps = zip(self.names, np.isnan(self.inputs(batches)).T, strict=True)
         new = [name for name in batches.materials if name not in self.materials]
-        found = {f"its {name} is unknown. Complete the recipe": gap for name, gap in gaps}
-        return found | {
-            f"it learned nothing about {name}. Add results with it": batches.numbers(name) > 0
-            for name in new
-        }
+        unseen = {name: batches.numbers(name) > 0 for name in new}
+        for name, value in self.constants.items():
+            what = "kind of specimen" if name == "cylinder" else name
+            change = _columns(batches, [name])[:, 0] - value
+            unseen[f"another {what}"] = np.abs(change) > MAX_CHANGE[name]
+        found = {f"it learned nothing about {n}. Add such results": f for n, f in unseen.items()}
+        return {f"its {name} is unknown. Complete the recipe": gap for name, gap in gaps} | found
 
     def reaches(self, age: float) -> bool:
         return bool(self.ages[0] / SAME_AGE <= age <= self.ages[-1] * SAME_AGE)
@@ -166,7 +172,10 @@ class TrainingSet:
         defaults = np.array([0.0 if name in optional else usual.get(name, np.nan) for name in x])
         used = tuple(name for name in batches.materials if (table[name] > 0).any())
         ages, y = results[["age_days", "strength_mpa"]].to_numpy(dtype=float).T
-        scope = InputDomain(method, tuple(x), defaults, used, np.unique(ages))
+        # A ratio that varied stands for the amounts in its name.
+        steady = [name for name in MAX_CHANGE if not any(name in varied for varied in x)]
+        constants = table.filter(steady).median().dropna().to_dict()
+        scope = InputDomain(method, tuple(x), defaults, used, np.unique(ages), constants)
         notes: tuple[str, ...] = ()
         if unused := len(register.results) - len(results):
             notes += (

@@ -25,7 +25,7 @@ PAPERS = {
 COLUMNS = ("published", "ours", "unseen_mixes", "default_model")
 
 
-def run(
+def run_papers(
     papers: str | Sequence[str], full: bool, default_only: bool, seed: int
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame], list[str]]:
     """The figures, supporting tables and notes of papers named by themselves or by a method."""
