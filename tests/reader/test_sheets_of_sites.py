@@ -11,6 +11,7 @@ DAYS = [date(2026, 3, 2) + timedelta(n) for n in range(12)]
 HEAD = ["Cube ref", "Date cast", "Mix", "7 day", "28 day"]
 ROWS = [[f"P{n}", day, "A1", 25.5 + n, 38.5 + n] for n, day in enumerate(DAYS)]
 TRUTH = {(f"P{n}", age): start + n for n in range(12) for age, start in ((7, 25.5), (28, 38.5))}
+DITTOED = ((2, 90, "-do-"), (3, "", ""), (4, 110, "-do-"))
 SMALL_TABLES = [
     [["Summary", "7 day", "28 day"], ["Mean", 31, 44], ["Max", 36.5, 49.5], ["Min", 25.5, 38.5]],
     [["Mix", "Target strength", "Slump"], ["A1", 48, 100], ["B2", 43, 120]],
@@ -157,3 +158,29 @@ def test_a_days_second_set_is_a_batch_however_far_it_is_tested(read, second):
 def test_a_pasted_batch_counts_once_where_each_specimen_has_a_row(read):
     rows = "P1,7,28\n,28,39\n,,41\n"
     assert len(read(f"Batch,Age,Strength\n{rows}P2,7,21\n{rows}").specimens) == 4
+
+
+def test_a_repeated_header_with_specimen_numbers_gives_no_strengths(xlsx):
+    head = [["Ref", "7 days", None, "28 days", None], [None, 1, 2, 1, 2]]
+    rows = [*head, ["P1", 28, 29, 40, 41], *head, ["P2", 27, 28, 39, 38]]
+    assert curecast.read(xlsx(Cubes=rows)).specimens["strength_mpa"].min() == 27
+
+
+def test_signatures_under_names_and_places_are_no_batch(xlsx):
+    rows = [HEAD, *ROWS, [], ["QC Engineer", None, "Client rep"]]
+    assert len(curecast.read(xlsx(Cubes=rows))) == 12
+
+
+def test_a_ditto_fills_only_its_own_cell_and_its_row_is_no_statistic(read):
+    sets = (f"2026-03-0{n},{slump},{29 + n}\n-do-,{mark},32\n" for n, slump, mark in DITTOED)
+    register = read("Date,Slump,28d\n" + "".join(sets))
+    np.testing.assert_equal(register.numbers("slump_mm"), [90, np.nan, 110])
+    assert len(register.specimens) == 6
+
+
+@pytest.mark.parametrize("header", ["Cube ID", "S.No"])
+def test_a_mark_that_a_pours_rows_share_tells_it_from_the_days_other_pours(read, header):
+    pours = ((1, 2, 41), (2, 2, 27), (3, 3, 40))
+    rows = "".join(f"{n},2026-03-0{day},25,{late + d}\n" for n, day, late in pours for d in (-1, 1))
+    results = read(f"{header},Date,7d,28d\n{rows}").results
+    assert results["strength_mpa"][1::2].tolist() == [41, 27, 40]

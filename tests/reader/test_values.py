@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import curecast
-from curecast.reader.typed import to_number
 from curecast.reader.specimens import parse_specimen
+from curecast.reader.typed import to_number
 
 
 @pytest.mark.parametrize(

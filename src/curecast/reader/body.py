@@ -10,6 +10,7 @@ import pandas as pd
 
 from curecast.arrays import Flags, Ints
 from curecast.reader.cells import latest
+from curecast.reader.evidence import has_digits
 from curecast.reader.headers import AMOUNTS, DATES, FIGURES, RESULTS, read_header
 from curecast.reader.specimens import parse_specimen
 from curecast.reader.table import Column, Line, Table
@@ -50,7 +51,8 @@ def keep_data(table: Table) -> None:
     for number, column in enumerate(table.keep(keep).columns):
         loose = column.kind != "strength_mpa" and not table.verbatim
         if loose and (dittos := column.matching(_is_ditto, "ditto")).any():
-            table.columns[number] = replace(column, raw=column.raw[latest(column.filled & ~dittos)])
+            above = column.raw[latest(column.filled & ~dittos)]
+            table.columns[number] = replace(column, raw=np.where(dittos, above, column.raw))
 
 
 def drop_unused(table: Table) -> None:
@@ -107,7 +109,7 @@ def _mark_labelled(table: Table, filled: Flags, why: np.ndarray) -> None:
 
 
 def _mark_notes(table: Table, count: Ints, why: np.ndarray) -> None:
-    """Lone texts unlike their column's, and words after a gap where figures or dates belong."""
+    """Lone texts unlike their column's, and words after a gap where figures or codes belong."""
     for column in (column for column in table.columns if column.has_text and table.columns[2:]):
         # Straight under other results, a text is a specimen's fate.
         under = np.append(False, column.filled[:-1]) & (column.kind in RESULTS)
@@ -121,8 +123,9 @@ def _mark_notes(table: Table, count: Ints, why: np.ndarray) -> None:
         worded = table.every_cell(lambda value: not _CODE.search(as_text(value))) & ~gaps
         if (names := table.first("batch")) and worded.any():
             worded &= (count == 1) | ~names.each(lambda name: 0 < len(as_text(name)) < 4, bool)
-        above, texts = latest(~worded), (c for c in table.of(*FIGURES) if c.has_text)
-        astray = worded & gaps[above] & table.any_of(~c.each(is_blank, bool) for c in texts)
+        above, texts = latest(~worded), [c for c in table.columns if c.has_text and worded.any()]
+        coded = (c for c in texts if c.kind in FIGURES or has_digits(c))
+        astray = worded & gaps[above] & table.any_of(~c.each(is_blank, bool) for c in coded)
         why[worded & np.isin(above, above[astray])] = "a line of words, such as signatures"
 
 
@@ -132,9 +135,10 @@ def _repeated(table: Table) -> Flags:
     found[0] = len(first) > 3 and first == [str(number + 1) for number in range(len(first))]
     for line in (*table.titles, *table.header):
         named = [column for column in table.columns if line[column.place]]
-        if any(column.has_text and line[column.place] in column.coded[1] for column in named[:3]):
+        worded = any(c.has_text and line[c.place] in c.coded[1] for c in named[:3])
+        if (open_ := np.append(False, found[:-1]) | worded).any():  # Or "1, 2, 3" under words.
             alike = np.sum([column.text() == line[column.place] for column in named], axis=0)
-            found |= alike >= max(2, len(named) / 2)
+            found |= open_ & (alike >= max(2, len(named) / 2))
     return found
 
 
@@ -147,7 +151,8 @@ def _statistics(table: Table, data: Flags) -> list[int]:
     coded, dense = _CODE.search(lead.shown(rows[0])), lead.filled[rows].mean() > 0.7
 
     def unnamed(row: int) -> bool:
-        return not (is_date(text := lead.shown(row)) or (coded and _CODE.fullmatch(text)))
+        text = lead.shown(row)
+        return not (is_date(text) or _is_ditto(text) or (coded and _CODE.fullmatch(text)))
 
     foot = list(takewhile(unnamed, rows[:2:-1][:_MAX_FOOT_ROWS].tolist()))[::-1]
     for start, row in enumerate(foot):

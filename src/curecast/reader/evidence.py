@@ -32,6 +32,9 @@ def _mostly(test: Callable[[str], object]) -> Callable[[Column], bool]:
     return lambda column: _share(column, test) >= 0.5
 
 
+has_digits = _mostly(re.compile(r"\d").search)
+
+
 def _few(column: Column) -> bool:
     """Labels that many rows share, and that are no verdict on the results."""
     few = 1 < len(column.coded[1]) - 1 <= min(MAX_FACTOR_LEVELS, column.filled.sum() / 3)
@@ -174,15 +177,16 @@ def _in_sets(column: Column) -> bool:
 
 
 def _names_batches(column: Column) -> bool:
-    """A "Cube ref" names the batch where a row holds every age, or one casting's rows share it."""
-    if (table := column.table).first("age_days", "test_date"):
-        names, days = groups_of(sampled(column.coded[0])), _codes(table, "cast_date")
-        shared = column.filled.all() and days.any() and (np.bincount(names)[names] > 1).mean() > 0.5
-        return bool(shared and groups_of(names, days).max() == names.max())
+    """A "Cube ref" names the batch where one casting's rows share it, or a row holds every age."""
+    table, names = column.table, groups_of(sampled(column.coded[0]))
+    days = _codes(table, "cast_date")
+    if column.filled.all() and days.any() and (np.bincount(names)[names] > 1).mean() > 0.5:
+        return bool(groups_of(names, days).max() == names.max())
     tested = table.tested_ages()
     one_age_each = len(tested) > 1 and np.sum(tested, axis=0).max() == 1
     follows = 0 < 2 * table.filled("cast_date").sum() <= column.filled.sum()
-    return _is_unique(column) and not (table.first("cast_date") and (one_age_each or follows))
+    of_specimens = table.first("cast_date") and (one_age_each or follows)
+    return _is_unique(column) and not (of_specimens or table.first("age_days", "test_date"))
 
 
 def leak(column: Column) -> str:

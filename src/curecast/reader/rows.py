@@ -153,9 +153,14 @@ def _class(value: object, column: Column) -> str:
 
 
 def _other_text(table: Table) -> Fields:
-    """Where a row holds several ages, any text tells a day's pours apart, whatever its header."""
+    """Where a row holds several ages, any text tells a day's pours apart, whatever its header.
+    So does a serial number that rises only every few rows."""
     unused = [column for column in table.of("ignore") if column.why in ("text", "a label")]
     texts = [c for c in (*unused, *table.of("factor")) if not c.says("aged", "lab", "technician")]
+    for serial in (column for column in table.of("ignore") if column.why == "a row counter"):
+        steps = np.diff(serial.positive)
+        if (steps >= 0).all() and 2 * (steps > 0).sum() < len(serial.head):
+            texts.append(replace(serial, raw=serial.raw[latest(serial.filled)]))
     unnamed = texts and table.first("cast_date") and not table.first("batch")
     if unnamed and np.sum(table.tested_ages(), axis=0).max() > 1:
         return {OTHER_TEXT: np.sum([column.text() for column in texts], axis=0)}
