@@ -46,3 +46,9 @@ def test_a_slump_range_narrower_than_its_scatter_is_widened(design):
     conflict, nearest = refusal(design, required=30, slump="100:105")
     assert conflict == ["slump 100 to 105 mm"]
     assert len(design(required=30, slump=[float(end) for end in re.findall(r"[\d.]+", nearest[0])]))
+
+
+def test_the_nearest_strength_is_the_same_however_far_off_the_request_is(design):
+    near, far = (figure(refusal(design, required=mpa)[1][0]) for mpa in (95, 290))
+    assert near == pytest.approx(far, abs=0.5)
+    assert len(design(required=far)) and refusal(design, required=far + 1.5)

@@ -29,7 +29,7 @@ def test_samples_run_the_length_of_a_region_with_no_width():
     [([[1, 0, 0], [-1, 0, 0]], [0.2, -0.3]), ([[1, 1, 1]], [0.9]), ([[0, 0, 0]], [-1])],
 )
 def test_contradictory_limits_leave_nothing(rows, caps):
-    assert simplex(rows, caps).is_empty()
+    assert simplex(rows, caps).is_empty
 
 
 def test_a_linear_loss_in_a_ball_ends_at_the_closed_form():

@@ -24,12 +24,12 @@ def impossible(problem: Problem) -> InputError:
             "The requirements leave so little room that no recipe in weighable amounts meets them "
             "and fills a cubic metre. Ease the tightest one a little, or fix fewer materials."
         )
-    core = replace(problem, strengths=(), properties=()) if problem.region.is_empty() else problem
+    core = replace(problem, strengths=(), properties=()) if problem.region.is_empty else problem
     for it in (*core.limits, *core.properties, *core.strengths):
         core = core if (rest := core.changed({it: None})).can_be_met() else rest
     conflict: list[Requirement] = [*core.limits, *core.properties, *core.strengths]
     uncertain = bool(core.strengths) or any(not it.trimmed for it in core.properties)
-    by_data = not replace(core, support=()).region.is_empty()
+    by_data = not replace(core, support=()).region.is_empty
     where = "inside the tested range" if by_data else "that fills a cubic metre"
     chance = f" with a chance of {100 * problem.wanted.probability:.4g}%" * uncertain
     lines = [f"No recipe {where} meets {'these together' if conflict[1:] else 'this'}{chance}:"]
@@ -46,7 +46,15 @@ def impossible(problem: Problem) -> InputError:
     return InputError(*lines, *[further] * by_data)
 
 
-def least_easing(problem: Problem, it: Strength | PropertyLimit, most: float) -> float:
+def highest(problem: Problem, it: Strength) -> float:
+    """The most of this strength, up to its own figure, with which all is met; NaN if none is."""
+    if not len(recipes := problem.region.population):
+        return np.nan
+    top = replace(it, mpa=min(it.mpa, 1.2 * problem.forecast(recipes, it.age).mean.max()))
+    return top.mpa - _least_easing(problem.changed({it: top}), top, top.mpa)
+
+
+def _least_easing(problem: Problem, it: Strength | PropertyLimit, most: float) -> float:
     """How far a strength must fall or a range widen for all to be met; NaN if more than `most`."""
 
     def score(points: Floats) -> Floats:
@@ -60,11 +68,11 @@ def least_easing(problem: Problem, it: Strength | PropertyLimit, most: float) ->
 def _nearest(problem: Problem, it: Requirement) -> Requirement | None:
     """The requirement, eased just enough for a solution; None if no easing is enough."""
     if isinstance(it, Strength):
-        mpa = np.floor(2 * (it.mpa - least_easing(problem, it, it.mpa)) * (1 - _ROOM)) / 2
+        mpa = np.floor(2 * highest(problem, it) * (1 - _ROOM)) / 2
         return replace(it, mpa=mpa, origin="") if mpa > 0 else None
     if isinstance(it, PropertyLimit):
         ends = np.append(problem.plant.register.numbers(it.column), [it.low, it.high])
-        by = least_easing(problem, it, 2 * np.ptp(ends[np.isfinite(ends)]))
+        by = _least_easing(problem, it, 2 * np.ptp(ends[np.isfinite(ends)]))
         low, high = _rounded(it.low - by, False), _rounded(it.high + by, True)
         return replace(it, low=low if low > 0 else -np.inf, high=high) if by >= 0 else None
     rest = problem.changed({it: None})

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from curecast import progress
 from curecast.arrays import Flags, Floats
-from curecast.design.conflicts import impossible, least_easing
+from curecast.design.conflicts import highest, impossible
 from curecast.design.limits import BINDER, in_roles
 from curecast.design.materials import with_cement
 from curecast.design.plant import SAME_AIR_PCT, Plant
@@ -43,7 +43,7 @@ def designs(problem: Problem, n: int | None, baseline: int | None) -> Proposals:
     if slump and "admixture" in map(plant.roles.get, problem.usable) and not problem.can_be_met():
         problem = problem.changed({slump: slump.as_target()})
         notes.append(Note("No recipe is sure enough of {it} as batched.", it=slump.text))
-    if problem.region.is_empty():
+    if problem.region.is_empty:
         raise impossible(problem)
     if n is None:
         problem, table = _front(problem, baseline)
@@ -142,13 +142,13 @@ def _front(problem: Problem, baseline: int | None) -> tuple[Problem, pd.DataFram
     asked = [it for it in problem.strengths if it.age == age and not it.chance]
     others = tuple(it for it in problem.strengths if it not in asked)
     # Round strengths, from about the weakest recipe's to the most that can be met.
-    means = problem.forecast(region.population, age).mean[:, 0]
-    level = replace(problem, strengths=(*others, top := Strength(age, 1.2 * means.max())))
-    highest = 0.99 * (top.mpa - least_easing(level, top, top.mpa))
-    levels = np.linspace(np.fmin(0.7 * np.quantile(means, 0.01), 0.8 * highest), highest, _LEVELS)
+    weakest = 0.7 * np.quantile(problem.forecast(region.population, age).mean, 0.01)
+    level = replace(problem, strengths=(*others, top := Strength(age, np.inf)))
+    most = 0.99 * highest(level, top)
+    levels = np.linspace(np.fmin(weakest, 0.8 * most), most, _LEVELS)
     step = Column.of("strength_mpa", "us").unit.to_si(100) if problem.wanted.units == "us" else 1
     rounded = {*np.floor(levels / step) * step, *(it.mpa for it in asked)}
-    strengths, parts = sorted(mpa for mpa in rounded if 0 < mpa <= highest), []
+    strengths, parts = sorted(mpa for mpa in rounded if 0 < mpa <= most), []
 
     def blend(amounts: Floats) -> Floats:
         """Carbon and cost in one loss, each measured by how much it varies."""

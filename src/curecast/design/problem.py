@@ -114,8 +114,8 @@ class Problem:
         return replace(self, **changes)
 
     def can_be_met(self) -> bool:
-        if self.region.is_empty() or not (self.strengths or self.properties):
-            return not self.region.is_empty()
+        if self.region.is_empty or not (self.strengths or self.properties):
+            return not self.region.is_empty
 
         def shortfall(amounts: Floats) -> Floats:
             return -self.margins(amounts).min(axis=1, keepdims=True)

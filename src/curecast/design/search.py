@@ -78,6 +78,7 @@ class Region:
         inside = (points @ self.rows.T <= self.caps + TOLERANCE).all(axis=1)
         return inside & (np.abs(points @ self.plane - self.level) <= off_plane)
 
+    @cached_property
     def is_empty(self) -> bool:
         return self._corner(self.plane) is None
 
@@ -95,7 +96,7 @@ class Region:
         Blends of its corners take hit-and-run steps along the differences between them, which
         keeps to the plane and works however thin the region is.
         """
-        if self.is_empty():
+        if self.is_empty:
             return self.near[:0]
         rng, size = self.rng, len(self.plane)
         directions = rng.normal(size=(size + 1, size)) / (np.ptp(self.bounds, axis=0) + 1e-3)
@@ -103,7 +104,7 @@ class Region:
         points = rng.dirichlet(np.full(len(corners), 0.3), count) @ corners
         for _ in range(_WALK_STEPS):
             ways = rng.permutation(points) - rng.permutation(points)
-            points += rng.uniform(-self._room(points, -ways), self._room(points, ways)) * ways
+            points += rng.uniform(*self._room(points, ways)) * ways
         return points.clip(*self.bounds)
 
     def best(self, score: Score, effort: int = FULL_EFFORT) -> Floats | None:
@@ -175,13 +176,15 @@ class Region:
         ways = targets.clip(*self.bounds) - inside
         tilt = self.plane * np.ptp(self.bounds, axis=0) ** 2
         ways -= np.outer(ways @ self.plane / (tilt @ self.plane or 1), tilt)
-        return inside + self._room(inside, ways).clip(max=1) * ways
+        return inside + self._room(inside, ways)[1].clip(max=1) * ways
 
     def _room(self, points: Floats, ways: Floats) -> Floats:
-        """The greatest t (n, 1) for which each point + t · way is inside."""
-        slack = np.hstack([self.caps - points @ self.rows.T, points]).clip(min=0)
-        rate = np.hstack([ways @ self.rows.T, -ways]).clip(min=1e-9)
-        return (slack / rate).min(axis=1, where=rate > 1e-9, initial=1e3, keepdims=True)
+        """The least and the greatest t (2, n, 1) for which each point + t · way is inside."""
+        faces = np.vstack([self.rows, -np.eye(len(self.plane))]).T
+        slack = np.pad(self.caps, (0, len(self.plane))) - points @ faces
+        closing = ways @ faces / slack.clip(min=TOLERANCE / 10)
+        ends = [closing.min(axis=1).clip(max=-1e-3), closing.max(axis=1).clip(min=1e-3)]
+        return 1 / np.array(ends)[:, :, None]
 
     def _descent(self, score: Score, start: Floats, precision: float) -> list[Floats]:
         """The points that SLSQP tries. Its first step is of order 1, so it works in small units."""

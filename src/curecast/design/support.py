@@ -118,7 +118,7 @@ def trial_problem(
         held = [limit.low, limit.high, *(() if limit.origin in new else limit.of(plant.tested))]
         limit = replace(limit, low=min(held), high=max(held))
         narrower = replace(problem, support=(*problem.support, limit))
-        problem = problem if narrower.region.is_empty() else narrower
+        problem = problem if narrower.region.is_empty else narrower
     if "water" in varied and all(it.column not in (SLUMP, "flow_mm") for it in problem.properties):
         problem = replace(problem, properties=(*problem.properties, PLACEABLE))
     return problem, new

@@ -31,7 +31,7 @@ from curecast.register.register import Register
 WORTH_A_TRIAL = 0.005
 """The least expected saving, as a share, for which one more trial is worth casting."""
 ENOUGH_SLUMPS = 25
-_GENERATIONS, _OUTCOMES, _POOL, _MAX_CURING, _SAME_KG = 6, 256, 400, 60, 1.0
+_GENERATIONS, _OUTCOMES, _POOL, _MAX_CURING, _SAME_KG = 8, 256, 400, 60, 1.0
 _CANDIDATES, _NEW_WEIGHT = 3000, 2.0
 
 
@@ -138,7 +138,7 @@ def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
     The saving is a share of the best tested mix's loss; NaN while no tested mix meets everything.
     """
     plant, region = problem.plant, problem.region
-    if region.is_empty():
+    if region.is_empty:
         return plant.tested[:0], np.nan
 
     def likely(amounts: Floats) -> Flags:
