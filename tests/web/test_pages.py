@@ -287,6 +287,19 @@ def test_the_lists_equal_the_librarys_after_each_write(site, monkeypatch):
             ).raise_for_status()
 
 
+def test_a_later_day_makes_the_same_pours_overdue_as_in_the_library(site, monkeypatch):
+    monkeypatch.setattr("curecast.web.board.MAX_CHANGED", 0.1)
+    site.load(csv_of(simulated.producer(600, seed=4, last_date=date.today() - timedelta(30))))
+    site.refit()
+    before, model = tile(site, "Overdue"), site.service.refits.current.strength
+    for days in range(30, 0, -4):
+        pour(site, f"New {days}", days, slump_mm=100)
+        expected = forecast(site.register(), model=model).table
+        overdue = site.get("forecasts", status="overdue", limit=1000)["items"]
+        assert {row["batch"] for row in overdue} == set(expected.query("status == 'overdue'").batch)
+    assert tile(site, "Overdue") > before
+
+
 def test_the_filter_and_the_search_choose_one_plant_and_stay_in_every_link(fitted):
     plants = fitted.register().batches["source"]
     for query in ("q=Plant+A", "source=Plant+A"):

@@ -51,7 +51,7 @@ def test_the_demo_leaves_no_file_and_keeps_its_lab_out_of_the_prior(serve, tmp_p
     assert serve("--demo").code == 0
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"the user's"]
     service = serve.apps[0].state.service
-    assert service.prior_excludes == "cambridge" and not service.database.path.exists()
+    assert service.refits.excludes == "cambridge" and not service.database.path.exists()
 
 
 @pytest.mark.parametrize(

@@ -49,15 +49,13 @@ def quality_report(
         raise InputError(*account.problems)
     shown, fitted = units or register.units, cache(lambda: model or fit(register))
     advise = partial(forecast, register, **judging)
-
-    def odd() -> Section:
-        return sections.diagnosis(default_model(fitted()).forecaster, register, asked.rules)
+    judge = cache(lambda: default_model(fitted()).forecaster)
 
     parts: dict[str, Callable[[], Section]] = {
         "Pending batches": lambda: sections.pending(advise(model=fitted()), shown),
         "Conformity": lambda: sections.conformity(assess(register, asked), shown),
         "Drift": lambda: sections.drift(detect(register, specification=asked), shown),
-        "Bad concrete or a bad cube?": odd,
+        "Bad concrete or a bad cube?": lambda: sections.diagnosis(judge(), register, asked.rules),
         "How well the model did": lambda: sections.track_record(track_record(register), shown),
         "How the file was read": lambda: sections.reading(account, register),
     }

@@ -14,9 +14,10 @@ from sqlalchemy import Connection, Select
 from curecast.api.due import due
 from curecast.api.forecast import forecast
 from curecast.errors import InputError
-from curecast.quality.advice import Forecast, riskiest_first
+from curecast.quality.advice import HARDENED, Forecast, riskiest_first
 from curecast.quality.requirements import NO_SPECIMEN, NO_STRENGTH
-from curecast.register.pending import dated
+from curecast.quality.tolerance import FINE
+from curecast.register.pending import GRACE_DAYS, dated
 from curecast.register.plans import testing_plans
 from curecast.register.register import Register
 from curecast.register.results import Ages
@@ -105,7 +106,7 @@ class Board:
         self._read_at, self._revision, self._inputs = 0, 0, dict[str, str]()
         self._today: pd.Timestamp | None = None
         self._habits: dict[str, Any] = {}
-        self._tables: dict[str, tuple[Any, int, pd.DataFrame]] = {}
+        self._tables: dict[str, tuple[Any, int, Any]] = {}
         self._pours: tuple[Any, list[Figures]] = (None, [])
         self._lock = threading.RLock()
 
@@ -117,6 +118,7 @@ class Board:
 
         with self._lock:
             self._catch_up(connection)
+            self._advance(connection, adviser, ask)
             if (table := self._table("pours", (adviser, self._today), ask)) is not self._pours[0]:
                 self._pours = table, adviser.figures(table.iloc[riskiest_first(table)])
             pours = self._pours[1]
@@ -157,6 +159,17 @@ class Board:
             self._changed = batches.load(connection, ids)
         self._today = dated(self._whole, to_register(self._changed, inputs))[0]
         self._revision, self._inputs = revision, inputs
+
+    def _advance(self, connection: Connection, adviser: Adviser, ask: Callable[..., Any]) -> None:
+        """Move the pours on to a later day, which alters none on track until it falls overdue."""
+        (made_by, day), revision, table = self._tables.get("pours", ((None, None), 0, None))
+        if made_by == adviser and day and self._today and day < self._today:
+            late = (self._today - table["cast_date"]).dt.days > table["age_days"] + GRACE_DAYS
+            calm = table.reindex(columns=["advice"])["advice"].fillna("").isin([HARDENED[FINE], ""])
+            kept = calm & (table["status"] == late.map({True: "overdue", False: "pending"}))
+            again = batches.register(connection, named(table["batch"][~kept]))
+            table = pd.concat([table[kept], ask(again)])
+            self._tables["pours"] = (adviser, self._today), revision, table
 
     def _table(self, name: str, state: Any, ask: Callable[..., Any]) -> pd.DataFrame:
         """`ask`'s table for the register as it is now. Only a new `state` asks about all of it."""

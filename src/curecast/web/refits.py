@@ -33,7 +33,7 @@ class Refits:
     ) -> None:
         """`excludes` is a data set to leave out of the prior, and `then` follows each refit."""
         self._database, self._workers, self._then = database, workers, then
-        self._excludes = excludes
+        self.excludes = excludes
         self._hurried, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="refits", daemon=True)
         self.forget()
@@ -76,7 +76,7 @@ class Refits:
         if not self.is_behind(revision):
             return 0
         try:
-            trained_on, files = self._workers.run(jobs.fit, self._database.path, self._excludes)
+            trained_on, files = self._workers.run(jobs.fit, self._database.path, self.excludes)
         except InputError as error:
             self.problem, self._settled = joined(error.problems), revision
             return 0

@@ -16,8 +16,7 @@ from curecast import progress
 from curecast.errors import InputError
 from curecast.web.security import check_exposure
 
-USUAL_PORT = 8000
-GRACE_SECONDS = 5
+USUAL_PORT, GRACE_SECONDS = 8000, 5
 
 
 def listen(host: str, port: int | None, token: str | None) -> socket.socket:

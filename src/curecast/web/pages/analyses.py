@@ -101,12 +101,11 @@ class View(Snapshot):
         return replace(sections.conformity(found, self.units), cards=opened)
 
     def _section(self, name: str) -> Section:
-        found: Any
         if name == "drift":
-            found, tables = api.drift(self._chosen("end")), ("causes", "corrections", "alarms")
-            return sections.drift(self._narrowed(found, "table", *tables), self.units)
+            drift, tables = api.drift(self._chosen("end")), ("causes", "corrections", "alarms")
+            return sections.drift(self._narrowed(drift, "table", *tables), self.units)
         if name == "testing":
-            return Section("", {"": (found := api.testing(self._chosen())).table}, (), found.notes)
+            return Section("", {"": (rated := api.testing(self._chosen())).table}, (), rated.notes)
         if name == "track-record":
             return sections.track_record(track_record(self._chosen()), self.units)
         if name == "review":

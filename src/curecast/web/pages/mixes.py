@@ -97,7 +97,7 @@ def mixes(visit: Visited) -> Response:
 
 @router.get("/mix")
 def explorer(visit: Visited, code: str = "") -> Response:
-    mix, roles = visit.read(recipes.mix_of, code, visit.chosen["source"]), visit.roles
+    mix, roles = visit.read("mix", recipes.mix_of, code, visit.chosen["source"]), visit.roles
     asked = visit.show.checked(schemas.Details, visit.values(["cement_type"], _ASKED)).facts
     asked, baseline, edited = mix | asked, mix["recipe"], "units" in visit.fields
     roles_of("recipe", given := visit.recipe(), roles)
@@ -155,9 +155,8 @@ def _at_plant(visit: Visit, asked: dict[str, Any]) -> AtPlant:
     """The chosen plant as it is today, where any material may be tried."""
     if not visit.fitted and not batches.is_empty(visit.connection):
         raise InputError(visit.service.why_no_model(visit.connection))
-    model = visit.fitted.strength if visit.fitted else fit()
-    typed, roles = visit.kept(recipes.MATERIAL), visit.roles
-    figures = {name: {"role": role} | typed.get(name, {}) for name, role in roles.items()}
+    model, typed = visit.fitted.strength if visit.fitted else fit(), visit.kept(recipes.MATERIAL)
+    figures = {name: {"role": role} | typed.get(name, {}) for name, role in visit.roles.items()}
     stated = {"source": visit.chosen["source"] or None, "cement_type": asked.get("cement_type")}
 
     def build() -> Plant:

@@ -11,7 +11,6 @@ from curecast.web.pages.visit import Visit, Visited
 from curecast.web.refusals import NotFound
 from curecast.web.store import changes
 
-Grouping = Literal["family", "mix", "class", "location"]
 Part = Literal["conformity", "drift", "testing", "review", "cards", "track-record"]
 DOCUMENTS = ("report", "submittal", "client-report", "conformity-grid")
 
@@ -29,7 +28,7 @@ def quality(visit: Visited) -> Response:
 
 
 @router.get("/quality/{name}")
-def part(visit: Visited, name: Part, by: Grouping = "family") -> Response:
+def part(visit: Visited, name: Part, by: str = "family") -> Response:
     key = repr((name, by, visit.chosen, visit.show.units))
     state = visit.fitted if name == "track-record" else changes.latest(visit.connection)
     html = visit.service.remembered(key, state, lambda: analysis(visit, "part", name, by))

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import ExitStack
 from datetime import date
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -102,9 +102,10 @@ class Visit(ExitStack):
         change, model = changes.latest(self.connection), self.fitted and self.fitted.id
         return f"{change} {model} {refitting} {date.today()}", refitting
 
-    def read(self, query: Callable[..., Any], *arguments: str) -> Any:
-        """`query(connection, *arguments)`, remembered until the next change."""
-        return _remembered(self.service, changes.latest(self.connection), query, *arguments)
+    def read(self, key: str, query: Callable[..., Any], *arguments: str) -> Any:
+        """`query(connection, *arguments)`, remembered under that key until the next change."""
+        state, ask = (changes.latest(self.connection), arguments), partial(query, self.connection)
+        return self.service.remembered(key, state, partial(ask, *arguments))
 
     def render(self, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
         chosen = self.chosen if status_code == 200 else dict.fromkeys(FILTER, "")
@@ -119,7 +120,7 @@ class Visit(ExitStack):
             "settings": catalogue.settings(self.connection),
             "chosen": chosen,
             "at": partial(link, **chosen),
-            "known": partial(self.read, recipes.known),
+            "known": lambda fact: self.read(fact, recipes.known, fact),
         }
         return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status_code)
 
@@ -163,7 +164,7 @@ class Visit(ExitStack):
         """Any plant, mix or client among these fields, as it is known. A new mix is a question."""
         typed = [name for name in names if name in FILTER and self[name]]
         spelt = {name: recipes.as_known(self.connection, name, self[name]) for name in typed}
-        code, codes = spelt.get("mix_code"), self.read(recipes.known, "mix_code")
+        code, codes = spelt.get("mix_code"), recipes.known(self.connection)
         if code and codes and code not in codes and not self["confirm"]:
             raise Conflict("confirm", f"There is no mix {code} yet. Is it typed rightly?")
         return spelt
@@ -171,12 +172,6 @@ class Visit(ExitStack):
     def edited(self, name: str) -> bool:
         """Whether a field differs from what the page showed, so that no other is put back."""
         return self[name] != self[f"was.{name}"]
-
-
-@lru_cache(maxsize=64)
-def _remembered(service: Service, change: int, query: Callable[..., Any], *arguments: str) -> Any:
-    with service.database.reading() as connection:
-        return query(connection, *arguments)
 
 
 async def _visit(request: Request) -> AsyncIterator[Visit]:
