@@ -10,10 +10,9 @@ import pandas as pd
 
 from curecast.analysis import Analysis
 from curecast.design.materials import MaterialsLike, catalogue, with_cement
-from curecast.evaluation import efficiency, explanation
+from curecast.evaluation import explanation
 from curecast.evaluation.comparison import at_ages, compare, split_notes
 from curecast.evaluation.held_out import early_age
-from curecast.evaluation.papers import run_papers
 from curecast.evaluation.splits import SPLITS, split_register, thinned
 from curecast.model.forecasts import check_level
 from curecast.model.protocol import require_results
@@ -166,11 +165,13 @@ def rate_additions(
     register: Register, materials: MaterialsLike, age: float = SPECIFIED_AGE_DAYS, seed: int = 0
 ) -> tuple[Register, Tables, list[str]]:
     """The register with the roles in `materials`, and its cards against its commonest cement."""
+    from curecast.evaluation.efficiency import material_cards
+
     cement = "".join(pd.Series(register.labels("cement_type")).mode()[:1])
     known = with_cement(catalogue(register.materials, materials), cement)
     register = replace(register, materials={name: its.role for name, its in known.items()})
     carbon = {name: its.co2_kg_kg for name, its in known.items()}
-    return register, *efficiency.material_cards(register, carbon, age, seed)
+    return register, *material_cards(register, carbon, age, seed)
 
 
 def reproduce(
@@ -182,13 +183,14 @@ def reproduce(
 ) -> Study:
     """Run the papers' protocols on the bundled data.
 
+    `.table` has each figure as published, ours, on unseen mixes, and by the default model.
+
     Args:
         papers: Any of "just-in-time", "gp-ensemble", "firefly" and "mcmc-gp". By default, all.
         full: Use the papers' search budgets, which give the documented figures.
         default_only: Compute only the default model's column.
-
-    Returns:
-        `.table` has each figure as published, ours, on unseen mixes, and by the default model.
     """
+    from curecast.evaluation.papers import run_papers
+
     figures, support, notes = run_papers(papers, full, default_only, seed)
     return Study.of({"Figures": figures}, support, notes)

@@ -51,8 +51,7 @@ def material_cards(
     mixes = _mixes(register, ages)
     mixes = mixes.iloc[random.permutation(len(mixes))[:MAX_MIXES]]
     ages = [age for age in ages if mixes[age].count() >= MIN_MIXES]
-    tested = mixes[ages].notna().any(axis=1)
-    if not (groups := _told_apart(mixes[tested], register.materials)):
+    if not (groups := _told_apart(mixes.dropna(how="all", subset=ages), register.materials)):
         return {}, [_UNRATED] if register.materials else []
     shares = np.column_stack([mixes[group].sum(axis=1) for group in groups])
     usual = shares.sum(axis=0) / (shares > 0).sum(axis=0)

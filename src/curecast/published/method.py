@@ -59,8 +59,7 @@ class InputDomain:
     def obstacles(self, batches: Register) -> dict[str, Flags]:
         """Each reason why a batch may have no forecast, and the batches that it holds for."""
         gaps = zip(self.names, np.isnan(self.inputs(batches)).T, strict=True)
-        new = [name for name in batches.materials if name not in self.materials]
-        unseen = {name: batches.numbers(name) > 0 for name in new}
+        unseen = {n: batches.numbers(n) > 0 for n in batches.materials if n not in self.materials}
         for name, value in self.constants.items():
             what = "kind of specimen" if name == "cylinder" else name
             change = _columns(batches, [name])[:, 0] - value
