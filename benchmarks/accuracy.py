@@ -102,12 +102,10 @@ def main():
     small = pd.concat(small).merge(labs[["lab", "family"]].drop_duplicates())
     print(
         "### Accuracy on labs outside the prior\n\n"
-        "Small published studies. Nothing was fitted to them, but one earlier score on them "
-        "prompted the wider ranges for foamed and cementless concrete. "
-        "Each learns from none, four or three "
-        "quarters of its mixes and forecasts the others: every age from the recipe, and 28 days on "
-        "after the results up to 7 days. Errors are geometric means over labs; a ratio under 1 "
-        "beats every peer, and coverage is that of the 90% range."
+        "Each small published study learns from none, four or three quarters of its mixes and "
+        "forecasts the others. Errors are geometric means over labs, and coverage is that of the "
+        "90% range. Nothing was fitted to these labs, but earlier scores on them prompted wider "
+        "ranges for foamed and cementless concrete, and after an early result."
     )
     show(small, ["learned", "stage"])
     show(small[small["learned"] != "nothing"], ["family"])
@@ -115,8 +113,8 @@ def main():
     large = run(delayed(scored)(p.stem, pd.read_csv(p), large_masks, p.stem) for p in sets)
     print(
         "\n### Accuracy on five large data sets\n\n"
-        "Five folds by mix, with the set left out of the learned prior. The model was developed on "
-        "these sets, so they guard against going backwards and are no evidence for a new lab."
+        "Five folds by mix, with the set left out of the prior. The model was developed on these "
+        "sets, so they are no evidence for a new lab."
     )
     show(pd.concat(large), ["lab", "stage"])
 

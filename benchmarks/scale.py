@@ -63,9 +63,8 @@ def measured(job, count):
 def main():
     print(
         "### Fitting and forecasting\n\n"
-        "A simulated producer's register: fit, then forecast a further tenth of batches at 28 days "
-        "from their recipes. CatBoost has its default settings and the same cores, and gives no "
-        "range. Times are medians of three.\n\n"
+        "Fit on a simulated producer's register, then forecast a further tenth of batches from "
+        "their recipes. CatBoost has its defaults and the same cores.\n\n"
         "| Results | curecast | CatBoost | Faster by | RMSE (MPa) | CatBoost's |\n"
         + "|---" * 6
         + "|"

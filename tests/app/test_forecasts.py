@@ -150,3 +150,9 @@ def test_a_later_age_makes_more_batches_pending(model):
     table = forecast(TRAINING, model=model, ages=[28, 56]).table
     assert table["batch"].tolist() == ["1", "1", "2", "2", "4", "4"]
     assert set(table["status"]) == {"pending"}
+
+
+def test_a_label_is_known_whatever_its_case_spacing_and_decimal_mark():
+    envelope = Envelope.of(curecast.read(TRAINING.assign(cement_type="CEM I 52.5N")))
+    assert envelope.outside(untested(cement_type="cem I 52,5 N")).item() == ""
+    assert "never seen" in envelope.outside(untested(cement_type="CEM I 42.5N")).item()

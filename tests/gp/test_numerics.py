@@ -120,13 +120,13 @@ def test_tuning_finds_the_optimum_that_scikit_learn_finds():
     assert found["noise"] == pytest.approx(0.2, rel=0.2)
 
 
-@pytest.mark.parametrize("most_exact", [30, 0])
-def test_leaving_a_unit_out_equals_fitting_without_it(most_exact):
+@pytest.mark.parametrize("max_exact", [30, 0])
+def test_leaving_a_unit_out_equals_fitting_without_it(max_exact):
     world = World(15, 5)
     everything = dense(world.query(np.arange(30)))
     weights = np.linalg.solve(everything[:28, :28], everything[:28, 28:])
 
-    process = Process.solve(SETTINGS, world.data, world.layout, most_exact)
+    process = Process.solve(SETTINGS, world.data, world.layout, max_exact)
     mean, shared, own, noise = process.within(world.kernel(np.array([28, 29, 28, 29])), 4)
     own += np.diag(noise[0])
     mean, covariance = leave_out(mean, shared, own, world.y[None, 28:])
@@ -168,7 +168,7 @@ def test_the_low_rank_posterior_is_close_to_the_exact_one():
     world = World(420, 60)
     layout, query = world.layout[np.arange(800)], world.query(np.arange(800, 840))
     exact, low_rank = (
-        Process.solve(SETTINGS, world.data, layout, most_exact).posterior for most_exact in (800, 0)
+        Process.solve(SETTINGS, world.data, layout, max_exact).posterior for max_exact in (800, 0)
     )
     assert type(exact) is not type(low_rank)
     (mean, shared, own), (near, near_shared, near_own) = (

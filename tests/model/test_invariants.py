@@ -59,8 +59,9 @@ def test_the_mean_is_positive_and_never_falls_with_age(
 
 def test_a_forecast_does_not_depend_on_what_else_is_asked(yeh, yeh_model):
     batches = yeh.as_known(fresh=True, up_to_days=7)
-    among = yeh_model.forecast(batches, [2, 40, 400]).query("age_days == 40").iloc[[17]]
+    among = yeh_model.forecast(batches, [2, 40, 400]).query("age_days == 40")
     alone = yeh_model.forecast(batches.select(np.array([17])), [40])
+    among = among[among["batch"] == alone["batch"].item()]
     assert alone[FIGURES].to_numpy() == pytest.approx(among[FIGURES].to_numpy())
 
 

@@ -132,12 +132,12 @@ def test_a_lower_result_never_gives_a_higher_forecast(age, shares, with_seven_da
     assert (forecast(min(shares)) <= forecast(max(shares)) + 1e-6).all()
 
 
-@pytest.mark.parametrize("most_exact", [2000, 0])
-def test_a_pending_batch_is_forecast_as_if_it_had_not_been_learned_from(most_exact):
+@pytest.mark.parametrize("max_exact", [2000, 0])
+def test_a_pending_batch_is_forecast_as_if_it_had_not_been_learned_from(max_exact, monkeypatch):
+    monkeypatch.setattr("curecast.model.default.fitting.MAX_EXACT_ROWS", max_exact)
     pour = plant(1).head(1).assign(batch="P", age_days=14, strength_mpa=20.0)
     inside, outside = (
-        curecast.fit(table, most_exact=most_exact).forecaster
-        for table in (pd.concat([plant(), pour]), plant())
+        curecast.fit(table).forecaster for table in (pd.concat([plant(), pour]), plant())
     )
     shown, ages = curecast.read(pour), np.array([14.0, 28.0])
     for batch, method in ((shown, inside), (shown.as_known(fresh=True), inside.held_out())):

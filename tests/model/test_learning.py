@@ -126,9 +126,12 @@ def test_a_mix_code_stands_for_its_recipe(producer, producer_model):
     assert theirs.tolist() == pytest.approx(ours.tolist())
 
 
-def test_the_large_data_solver_keeps_the_error_and_the_coverage(tmp_path):
+def test_the_large_data_solver_keeps_the_error_and_the_coverage(monkeypatch):
     folds = split_register(curecast.read(simulated.producer(1100, seed=2)), "date")[-1:]
-    exact, low_rank = (score(forecast_folds(folds, "default", 7, most_exact=n)) for n in (2000, 0))
+    exact = score(forecast_folds(folds, "default", 7))
+    monkeypatch.setattr("curecast.model.default.fitting.MAX_EXACT_ROWS", 0)
+    low_rank = score(forecast_folds(folds, "default", 7))
+    assert low_rank["rmse_mpa"] != exact["rmse_mpa"]
     assert low_rank["rmse_mpa"] == pytest.approx(exact["rmse_mpa"], rel=0.03)
     assert low_rank["coverage"] == pytest.approx(exact["coverage"], abs=0.02)
 

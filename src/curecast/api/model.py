@@ -1,7 +1,5 @@
 """Fit a model, forecast with it, save it and load it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +13,7 @@ from curecast.files import replacing
 from curecast.model import storage
 from curecast.model.default.prior import Prior
 from curecast.model.envelope import Envelope
+from curecast.model.properties import PropertyModel
 from curecast.model.protocol import Forecaster, fit_method
 from curecast.notes import Note
 from curecast.reader.reading import RegisterLike, read
@@ -87,14 +86,13 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `curecast.load` opens. It holds the training register."""
-        parts = {"forecaster": self.forecaster, "envelope": self.envelope, "mapping": self.mapping}
-        settings = {"method": self.method, "target": self.target, **self.options}
+        data = self.original
+        if self.register is not None:
+            parts = {name: getattr(self, name) for name in ("forecaster", "envelope", "mapping")}
+            settings = {"method": self.method, "target": self.target, **self.options}
+            data = storage.pack(self.register, settings, parts)
         with replacing(path) as scratch:
-            scratch.write_bytes(
-                self.original
-                if self.register is None
-                else storage.pack(self.register, settings, parts)
-            )
+            scratch.write_bytes(data)
 
 
 def fit(
@@ -119,18 +117,13 @@ def fit(
     Prior.learned(prior_excludes)  # Refuses an unknown lab, whatever the method.
     nothing = Register.untested(pd.DataFrame({"batch": []}, dtype=object), {})
     register = nothing if source is None else read(source)
-    forecaster: Any
-    if target == STRENGTH:
-        forecaster = fit_method(
-            register, method, seed=seed, prior_excludes=prior_excludes, **options
-        )
-    elif method != "default" or options:
-        raise InputError(f"{target} has one method, with no options. Leave out the method.")
-    else:
-        from curecast.model.properties import PropertyModel
-
-        forecaster = PropertyModel.fit(register, target)
     settings = {"prior_excludes": prior_excludes, "seed": seed, **options}
+    if target != STRENGTH and (method != "default" or options):
+        raise InputError(f"{target} has one method, with no options. Leave out the method.")
+    if target == STRENGTH:
+        forecaster: Any = fit_method(register, method, **settings)
+    else:
+        forecaster = PropertyModel.fit(register, target)
     envelope = Envelope.of(register, target)
     return Model(forecaster, envelope, method, target, register.mapping, register, settings)
 
@@ -145,11 +138,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     if register is not None and fitted is None:
         return replace(fit(register, method, target=target, **settings), history=(_REFITTED,))
     match fitted:
-        case {"forecaster": forecaster, "envelope": Envelope() as envelope, "mapping": dict()}:
-            model = Model(
-                forecaster, envelope, method, target, fitted["mapping"], register, settings
-            )
+        case {"forecaster": forecaster, "envelope": Envelope(), "mapping": dict(mapping)}:
+            known = forecaster, fitted["envelope"], method, target, mapping
             if register is None:
-                return replace(model, history=(_FORMAT_1,), original=Path(path).read_bytes())
-            return model
+                return Model(*known, history=(_FORMAT_1,), original=Path(path).read_bytes())
+            return Model(*known, register, settings)
     raise InputError(f"{path} is damaged: it holds no model. Fit the model again.")

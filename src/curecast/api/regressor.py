@@ -1,7 +1,5 @@
 """Any of the methods as a scikit-learn regressor."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -108,10 +106,9 @@ class StrengthRegressor(RegressorMixin, BaseEstimator):
         tags.target_tags.positive_only = True
         return tags
 
-    def _headers(self, X: ArrayLike) -> list[str] | None:
-        headers = getattr(X, "columns", None) if self.columns is None else self.columns
-        named = headers is not None and all(isinstance(header, str) for header in headers)
-        return list(headers) if headers is not None and named else None
+    def _headers(self, X: ArrayLike) -> list[str]:
+        headers = list(getattr(X, "columns", ()) if self.columns is None else self.columns)
+        return headers if all(isinstance(header, str) for header in headers) else []
 
     def _checks(self, X: ArrayLike) -> dict[str, Any]:
         """A table with headers is checked cell by cell when it is read as a register."""
@@ -123,7 +120,7 @@ class StrengthRegressor(RegressorMixin, BaseEstimator):
         """X as a register, with each row's batch and age."""
         headers = self._headers(X)
         table = pd.DataFrame(X if isinstance(X, pd.DataFrame) else np.asarray(X))
-        if headers is None:
+        if not headers:
             table = table.astype(float).set_axis([f"x{i}" for i in range(table.shape[1])], axis=1)
             plain = replace(Register.untested(table, {}), covariates=tuple(table))
             return plain, np.arange(len(table)), np.full(len(table), checked_ages(self.age)[0])
@@ -133,9 +130,8 @@ class StrengthRegressor(RegressorMixin, BaseEstimator):
         meanings = {read_header((header,)).kind: header for header in headers}
         if "strength_mpa" in headers:
             raise InputError("X holds strength_mpa, which is what is predicted. Move it to y.")
-        ages = (
-            table.pop(meanings["age_days"]) if "age_days" in meanings else [self.age] * len(table)
-        )
+        stated = meanings.get("age_days")
+        ages = table.pop(stated) if stated else [self.age] * len(table)
         checked_ages(ages)
         named = table.pop(meanings["batch"]) if "batch" in meanings else table.index
         rows = pd.factorize(named, use_na_sentinel=False)[0]

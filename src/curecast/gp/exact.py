@@ -1,7 +1,5 @@
 """The exact posterior: one Cholesky factor of all rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,17 +32,21 @@ class Exact:
         if not len(self.y):
             return self.y, np.copy
         with serial_blas():
-            cholesky = Cholesky.of(self.kernel.covariance(), self.y)
+            covariance = self.kernel.shared_covariance(self.kernel)
+            self.kernel.own.add_covariance(self.kernel.own, covariance)
+            covariance[np.diag_indices(len(self.y))] += self.kernel.noise_variance
+            cholesky = Cholesky.of(covariance, self.y)
             return cholesky.alpha, whitener(cholesky.factor)
 
     def mean(self, query: Kernel) -> Floats:
         return query.shared_covariance(self.kernel) @ self._solved[0]
 
     def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats]:
-        alpha, whiten = self._solved
-        cross = query.shared_covariance(self.kernel)
-        shared = query.shared_within(width) - within_runs(whiten(cross), width)
-        return (cross @ alpha).reshape(-1, width), shared, query.own.within(width)
+        (alpha, whiten), (shared, own) = self._solved, query.within(width)
+        distinct, back = query.distinct() if min(own.shape) > 1 else (query, slice(None))
+        cross = distinct.shared_covariance(self.kernel)
+        explained = within_runs(whiten(cross)[back], width)
+        return (cross @ alpha)[back].reshape(-1, width), shared - explained, own
 
     def between(self, query: Kernel) -> Floats:
         explained = self._solved[1](query.shared_covariance(self.kernel))

@@ -3,8 +3,6 @@
 Inputs arrive already divided by their length scales.
 """
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The marginal likelihood, its gradient, and held-out residuals, all from one factorisation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +17,7 @@ class Cholesky:
     y: Floats
 
     @classmethod
-    def of(cls, covariance: Floats, y: Floats) -> Cholesky:
+    def of(cls, covariance: Floats, y: Floats) -> "Cholesky":
         """Factorise `covariance`, overwriting it."""
         factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
         if failed:

@@ -3,19 +3,19 @@
 Time is linear in the rows, which pass through in parts. Memory does not grow with them.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg import lapack
 
 from curecast.arrays import Floats, Ints, look_up
 from curecast.gp import threads
 from curecast.gp.exact import whitener
-from curecast.gp.terms import Kernel, Term, within_runs
+from curecast.gp.terms import Data, Kernel, Term, within_runs
 from curecast.storable import storable
 
 # The most landmarks for the leading directions of a term's loadings, and for one with groups.
@@ -44,18 +44,14 @@ class Landmarks:
     ranks: tuple[int, ...]
 
     @classmethod
-    def of(cls, sample: Term) -> Landmarks:
+    def of(cls, sample: Term) -> Self:
         sample = sample.merged()
-        factor, order, rank, _ = linalg.lapack.dpstrf(
-            sample.correlation(sample), MIN_SHARE, lower=True
-        )
+        factor, order, rank, _ = lapack.dpstrf(sample.correlation(sample), MIN_SHARE, lower=True)
         shares, directions = _principal(sample.loadings)
         most = MAX_LANDMARKS if sample.groups is None else MAX_GROUPED_LANDMARKS
         left = factor.diagonal()[:rank] ** 2
-        ranks = [
-            min(cap, int((share * left > MIN_SHARE).sum()))
-            for cap, share in zip(most, shares, strict=False)
-        ]
+        needed = (shares[: len(most), None] * left > MIN_SHARE).sum(axis=1)
+        ranks = np.minimum(needed, most[: len(needed)]).tolist()
         kept = max(ranks[0], 1)
         sites = replace(sample.only(order[:kept] - 1), loadings=np.zeros(0), sites=order[:0])
         whitening = np.linalg.inv(np.tril(factor[:kept, :kept])).T
@@ -87,7 +83,7 @@ class FeatureMap:
     local_directions: Floats
 
     @classmethod
-    def of(cls, sample: Kernel) -> FeatureMap:
+    def of(cls, sample: Kernel) -> Self:
         landmarks = tuple(None if t.points is None else Landmarks.of(t) for t in sample.shared)
         return cls(landmarks, _principal(_split(landmarks, sample)[1])[1][:, :LOCAL_FEATURES])
 
@@ -121,21 +117,14 @@ class LowRank:
     coupling: Floats
 
     @classmethod
-    def fit(
-        cls,
-        basis: FeatureMap,
-        groups: Ints,
-        at: Callable[[Ints], tuple[Kernel, Floats]],
-        parts: Sequence[Ints],
-    ) -> LowRank:
-        """Learn from `parts`, each (units, rows of a unit). `at` gives their kernel and y."""
+    def fit(cls, basis: FeatureMap, groups: Ints, data: Data, parts: list[Ints]) -> Self:
+        """Learn from the rows in `parts`, each (units, rows of a unit), of some scaled `data`."""
         size = basis.local_directions.shape[1]
 
         def summed(rows: Ints) -> tuple[Floats, Ints, Floats]:
-            kernel, y = at(rows.ravel())
+            kernel, y = data(rows.ravel())
             shared, local, place = basis.features(kernel, groups)
-            own = _own(kernel, shared, local, rows.shape[1])
-            own += kernel.noise_variance.reshape(*rows.shape, 1) * np.eye(rows.shape[1])
+            own = _own(kernel, shared, local, rows.shape[1]) + kernel.noise_within(rows.shape[1])
             # Columns: shared features, y, local features.
             runs = np.column_stack([shared, y, local]).reshape(*rows.shape, -1)
             table = (np.linalg.inv(np.linalg.cholesky(own)) @ runs).reshape(len(y), -1)
@@ -169,10 +158,10 @@ class LowRank:
         return self._mean(*self.basis.features(query, self.groups))
 
     def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats]:
-        features = self.basis.features(query, self.groups)
+        shared, local, _ = features = self.basis.features(query, self.groups)
         covariance = np.add(*(within_runs(root, width) for root in self._roots(*features)))
-        own = _own(query, features[0], features[1], width)
-        return self._mean(*features).reshape(-1, width), covariance, own
+        mean = self._mean(*features).reshape(-1, width)
+        return mean, covariance, _own(query, shared, local, width)
 
     def between(self, query: Kernel) -> Floats:
         shared, local, place = self.basis.features(query, self.groups)
@@ -192,8 +181,7 @@ class LowRank:
 
 def _own(kernel: Kernel, shared: Floats, local: Floats, width: int) -> Floats:
     """Each unit's own covariance, which takes in all that the features leave out."""
-    whole = kernel.shared_within(width) + kernel.own.within(width)
-    return whole - within_runs(shared, width) - within_runs(local, width)
+    return np.add(*kernel.within(width)) - within_runs(shared, width) - within_runs(local, width)
 
 
 def _split(landmarks: tuple[Landmarks | None, ...], kernel: Kernel) -> tuple[Floats, Floats, Ints]:

@@ -1,11 +1,8 @@
 """A fitted Gaussian process, exact or of low rank, and the layout of the rows that it learns."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +11,7 @@ from curecast.arrays import Floats, Ints, members
 from curecast.gp import threads
 from curecast.gp.exact import Exact
 from curecast.gp.lowrank import FeatureMap, LowRank
-from curecast.gp.terms import Kernel, Term, Values
+from curecast.gp.terms import Data, Kernel, Term, Values, within_runs
 from curecast.storable import storable
 
 MAX_EXACT_ROWS = 2000
@@ -23,9 +20,6 @@ MAX_GROUPS = 4000
 # The rows that are worked on at once, and that are sample enough.
 PART_ROWS = 1500
 MAX_CHECKED_ROWS = 500
-
-Data: TypeAlias = Callable[[Ints], tuple[Kernel, Floats]]
-"""Gives some rows' kernel, before hyperparameters are applied, and their zero-mean y."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +33,10 @@ class Layout:
     units: Ints
     groups: Ints
 
-    def __getitem__(self, chosen: np.ndarray) -> Layout:
-        return Layout(self.rows[chosen], self.units[chosen], self.groups[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(self.rows[chosen], self.units[chosen], self.groups[chosen])
 
-    def sample(self, count: int) -> Layout:
+    def sample(self, count: int) -> Self:
         """At most `count` rows in whole units, for learning hyperparameters.
 
         Each group in turn gives three units, to tell the scatter between groups from that within.
@@ -81,10 +75,9 @@ class Process:
     posterior: Exact | LowRank
 
     @classmethod
-    def solve(
-        cls, hyperparameters: dict[str, float], data: Data, layout: Layout, max_exact: int
-    ) -> Process:
-        values = Values(hyperparameters)
+    def solve(cls, found: dict[str, float], data: Data, layout: Layout, max_exact: int) -> Self:
+        """The process with these hyperparameters, given all rows."""
+        values = Values(found)
 
         def scaled(rows: Ints) -> tuple[Kernel, Floats]:
             kernel, y = data(rows)
@@ -92,11 +85,11 @@ class Process:
 
         if len(layout.rows) <= max_exact:
             kernel, y = scaled(layout.rows)
-            return cls(hyperparameters, Exact(kernel.map(Term.merged), y))
+            return cls(found, Exact(kernel.map(Term.merged), y))
         basis = FeatureMap.of(scaled(layout.rows[:PART_ROWS])[0])
         groups, sizes = np.unique(layout.groups, return_counts=True)
         largest = np.sort(groups[np.argsort(-sizes, kind="stable")[:MAX_GROUPS]])
-        return cls(hyperparameters, LowRank.fit(basis, largest, scaled, layout.parts()))
+        return cls(found, LowRank.fit(basis, largest, scaled, layout.parts()))
 
     def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats, Floats]:
         """For each unit of `width` rows: the mean, its covariance, the own one, and the noise."""
@@ -106,7 +99,7 @@ class Process:
     def between(self, query: Kernel) -> tuple[Floats, Floats, Floats]:
         """For units of one row: the mean, its covariance, and each row's variance around it."""
         query = query.scaled(self._values)
-        scatter = query.own.within(1).ravel() + query.noise_variance
+        scatter = query.within(1)[1].ravel() + query.noise_variance
         return self.posterior.mean(query), self.posterior.between(query), scatter
 
     def held_out(self, data: Data, layout: Layout) -> Floats:
@@ -119,13 +112,11 @@ class Process:
             (kernel, y), width = data(rows.ravel()), rows.shape[1]
             kernel = kernel.scaled(self._values)
             if len(layout.rows) > MAX_CHECKED_ROWS:
-                mean, own = self.posterior.mean(kernel), kernel.own.within(width)
+                mean, own = self.posterior.mean(kernel), within_runs(kernel.own.loadings, width)
                 shared = 0 * own
             else:
                 mean, shared, own = self.posterior.within(kernel, width)
-            inverse = np.linalg.inv(
-                own + kernel.noise_variance.reshape(-1, width, 1) * np.eye(width)
-            )
+            inverse = np.linalg.inv(own + kernel.noise_within(width))
             variance = 1 / np.einsum("uii->ui", inverse - inverse @ shared @ inverse).ravel()
             pull = inverse @ (y - mean.ravel()).reshape(-1, width, 1)
             return np.array([pull.ravel() * variance, variance])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
@@ -80,22 +80,14 @@ class Term:
     def add_covariance(self, other: Term, total: Floats) -> None:
         """Add the covariance between this term's rows and `other`'s to `total`."""
         if self.points is None and self.groups is None:
-            total += self.loadings @ other.columns
+            total += self.loadings @ other.loadings.T
             return
         among = self.correlation(other)
         # A row of a group that `other` lacks adds nothing.
         rows = slice(None) if self.points is not None else np.any(among, axis=1)[self.sites]
-        product = self.loadings[rows] @ other.columns
+        product = self.loadings[rows] @ other.loadings.T
         product *= among.take(other.sites, axis=1)[self.sites[rows]]
         total[rows] += product
-
-    def within(self, width: int) -> Floats:
-        """Covariance inside each run of `width` rows, which share a site: (runs, width, width)."""
-        return within_runs(self.loadings, width)
-
-    @cached_property
-    def columns(self) -> Floats:
-        return np.ascontiguousarray(self.loadings.T)
 
 
 def term(columns: Columns, sites: Ints, **rest: Any) -> Term:
@@ -130,11 +122,8 @@ class Kernel:
     noise: Term
     extra_noise: Floats | float = 0.0
 
-    def __iter__(self) -> Iterator[Term]:
-        return iter((*self.shared, self.own, self.noise))
-
     def map(self, change: Callable[[Term], Term]) -> Kernel:
-        *shared, own, noise = map(change, self)
+        *shared, own, noise = map(change, (*self.shared, self.own, self.noise))
         return Kernel(tuple(shared), own, noise, self.extra_noise)
 
     def scaled(self, values: Values) -> Kernel:
@@ -147,15 +136,19 @@ class Kernel:
             mine.add_covariance(theirs, total)
         return total
 
-    def shared_within(self, width: int) -> Floats:
-        return within_runs(np.hstack([term.loadings for term in self.shared]), width)
+    def within(self, width: int) -> tuple[Floats, Floats]:
+        """The shared and the own covariance inside each unit of `width` rows."""
+        shared = np.hstack([term.loadings for term in self.shared])
+        return within_runs(shared, width), within_runs(self.own.loadings, width)
 
-    def covariance(self) -> Floats:
-        """That of all terms, between this kernel's own rows."""
-        total = self.shared_covariance(self)
-        self.own.add_covariance(self.own, total)
-        total[np.diag_indices(len(total))] += self.noise_variance
-        return total
+    def distinct(self) -> tuple[Kernel, Ints]:
+        """Without rows that repeat one of their unit in all shared terms; and each row's place."""
+        labels = fingerprint(self.own.sites, *(term.loadings for term in self.shared))
+        _, kept, back = np.unique(labels, return_index=True, return_inverse=True)
+        return self.map(lambda t: replace(t, loadings=t.loadings[kept], sites=t.sites[kept])), back
+
+    def noise_within(self, width: int) -> Floats:
+        return self.noise_variance.reshape(-1, width, 1) * np.eye(width)
 
     @cached_property
     def noise_variance(self) -> Floats:
@@ -164,7 +157,12 @@ class Kernel:
     @property
     def names(self) -> list[str]:
         """Every hyperparameter that the terms use."""
-        return powers(sum((term.scales + term.lengths + term.bases for term in self), ()))[0]
+        terms = (*self.shared, self.own, self.noise)
+        return powers(sum((term.scales + term.lengths + term.bases for term in terms), ()))[0]
+
+
+Data: TypeAlias = Callable[[Ints], tuple[Kernel, Floats]]
+"""Gives some rows' kernel, and their y with zero mean."""
 
 
 class Values(dict[Products, Floats]):

@@ -4,8 +4,6 @@ For each hyperparameter the gradient is one trace, Σ W∘dK with W = (K⁻¹ �
 is the average information, ½ (dK α)ᵀ K⁻¹ (dK α), which needs only the directions dK α.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -138,9 +136,8 @@ def tune(
     loss, factors, stiffness = evaluate(logs)
     for _ in range(steps):
         if step is None:
-            gradients, curvatures = zip(
-                *map(Objective.derivatives, objectives, factors), strict=True
-            )
+            found = map(Objective.derivatives, objectives, factors)
+            gradients, curvatures = zip(*found, strict=True)
             gradient = sum(gradients, stiffness * (logs - np.log(median)))
             curvature = sum(curvatures, np.diag(stiffness + DAMPING * np.abs(gradient)))
             step = -np.linalg.solve(curvature, gradient)

@@ -1,11 +1,9 @@
 """What a model was trained on, and in what a batch lies outside it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -53,7 +51,7 @@ class Envelope:
     labels: Mapping[str, list[str]]
 
     @classmethod
-    def of(cls, register: Register, target: str = "strength_mpa") -> Envelope:
+    def of(cls, register: Register, target: str = "strength_mpa") -> Self:
         """The envelope of the batches in which `target` was measured."""
         if target == "strength_mpa":
             trained = register.select(register.latest_ages() > 0)
@@ -62,11 +60,8 @@ class Envelope:
             trained = register.select(~np.isnan(register.numbers(target)))
             values = _quantities(trained)
             values.pop(AIR, None)  # Only strength is forecast from a fresh test.
-        ranges = {
-            name: (float(np.nanmin(column)), float(np.nanmax(column)))
-            for name, column in values.items()
-            if not np.isnan(column).all()
-        }
+        given = {name: column for name, column in values.items() if not np.isnan(column).all()}
+        ranges = {name: (float(np.nanmin(v)), float(np.nanmax(v))) for name, v in given.items()}
         labels = {name: sorted(set(trained.labels(name)) - {""}) for name in LABELS}
         return cls(ranges, dict(trained.materials), labels)
 
@@ -106,35 +101,26 @@ class Envelope:
 
     def _flag(self, text: np.ndarray, name: str, values: Floats, weighed: bool) -> None:
         low, high = self.ranges.get(name, (0.0, 0.0))
-        below, above = (
-            AIR_TOLERANCE_PCT if name == AIR else TOLERANCE * abs(e) for e in (low, high)
-        )
-        if not (beyond := (values < low - below) | (values > high + above)).any():
+        slack = AIR_TOLERANCE_PCT if name == AIR else TOLERANCE * abs(values.clip(low, high))
+        if not (beyond := abs(values - values.clip(low, high)) > slack).any():
             return
         ending = next((end for end in _CONVERTED if name.endswith(f"_{end}")), "")
         plain = name.removesuffix(f"_{ending}").replace("_", " ")
         decimals = 0 if high >= 200 else 1 if high >= 20 else 3
         words, unit, decimals = _WORDING.get(name, (plain, "", decimals))
-        form, least, most = (
-            "kg_m3" if weighed else ending,
-            round(low, decimals),
-            round(high, decimals),
-        )
+        least, most = round(low, decimals), round(high, decimals)
+        form = "kg_m3" if weighed else ending
         value, bare = (f"{{value:{form}}}", f"#{form}") if form else (f"{{value:g}}{unit}", "g")
-        span = f"trained on {{least:{bare}}} " + (
-            "only" if least == most else f"to {{most:{bare}}}"
-        )
-        template = f"{{words}} {value}; {_NEVER if weighed and high == 0 else span}"
+        span = f"{{least:{bare}}} only" if least == most else f"{{least:{bare}}} to {{most:{bare}}}"
+        template = f"{{words}} {value}; {_NEVER if weighed and high == 0 else 'trained on ' + span}"
         _append(text, beyond, values.round(decimals), template, words=words, least=least, most=most)
 
 
 def _quantities(register: Register) -> dict[str, Floats]:
     """Each batch's binder, w/b, amounts and conditions, reading every column once."""
     amounts = {name: register.numbers(name) for name in register.materials}
-    binders = [
-        amounts[m] for m, role in register.materials.items() if role in ("cement", "addition")
-    ]
-    binder = np.sum(binders, axis=0) if binders else np.zeros(len(register))
+    powders = (name for name, role in register.materials.items() if role in ("cement", "addition"))
+    binder = sum((amounts[name] for name in powders), np.zeros(len(register)))
     binder[binder == 0] = np.nan
     given = filter(register.has, (*register.covariates, "curing_temp_c", AIR))
     conditions = {name: register.numbers(name) for name in given}
@@ -145,7 +131,5 @@ def _quantities(register: Register) -> dict[str, Floats]:
 def _append(text: np.ndarray, rows: Flags, values: np.ndarray, template: str, **rest: Any) -> None:
     """Add a finding about its value to these rows of `text`, wording each distinct note once."""
     finding = cache(lambda value: Note(template, kind="outside", value=value, **rest))
-    added = cache(
-        lambda old, value: joined((old, finding(value)), " | ") if old else finding(value)
-    )
+    added = cache(lambda old, new: joined((old, finding(new)), " | ") if old else finding(new))
     text[rows] = np.frompyfunc(added, 2, 1)(text[rows], values[rows])

@@ -1,7 +1,5 @@
 """Dealing groups of rows into folds, for tuning inside a method and for testing it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from curecast.arrays import Flags, Ints

@@ -1,9 +1,7 @@
 """Forecasts as a table: one row per batch and age, with the range and the stage."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,13 +11,7 @@ from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.register.columns import FRESH_TESTS
 from curecast.register.register import Register
-from curecast.register.results import (
-    Ages,
-    any_known,
-    checked_ages,
-    latest_tank_ages,
-    measured_at,
-)
+from curecast.register.results import Ages, any_known, checked_ages, latest_tank_ages, measured_at
 
 MAX_FORECASTS = 20_000_000
 # How a property's name ends, and how the columns of its forecast then end.
@@ -36,7 +28,7 @@ class Forecasts:
     predictive: Predictive
 
     @classmethod
-    def of(cls, forecaster: Forecaster, batches: Register, ages: Ages = None) -> Forecasts:
+    def of(cls, forecaster: Forecaster, batches: Register, ages: Ages = None) -> Self:
         """Forecast each batch at each of `ages`, batch by batch."""
         days = np.unique(batches.specified_ages()) if ages is None else checked_ages(ages)
         if len(batches) * len(days) > MAX_FORECASTS:

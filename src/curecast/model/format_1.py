@@ -3,8 +3,6 @@
 Each class restores what curecast 0.1 did otherwise. Its constants are part of the format.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,13 +16,14 @@ from curecast.gp.process import Process
 from curecast.gp.terms import Columns
 from curecast.model.default.covariance import Covariance, shape_scales
 from curecast.model.default.encoder import Encoder, cube_classes, digest
-from curecast.model.default.features import CATEGORIES, NEW, BatchFeatures, Scaler
+from curecast.model.default.features import CATEGORIES, NEW, BatchFeatures, Recipes, Scaler
 from curecast.model.default.fresh import FreshTests
 from curecast.model.default.model import MIN_OWN_BATCHES, DefaultModel
 from curecast.model.default.prior import Prior
 from curecast.model.default.regression import Regression
-from curecast.model.default.rows import AGE, FRESH, STRENGTH
+from curecast.model.default.rows import AGE, FRESH, STRENGTH, Rows
 from curecast.model.default.structure import Structure
+from curecast.model.default.updating import Moments
 from curecast.model.properties import PropertyModel
 from curecast.register.register import Register
 
@@ -32,9 +31,11 @@ _DENSITIES = {"metakaolin": 2.6, "limestone_filler": 2.6, "recycled_aggregate": 
 
 
 class _Features(BatchFeatures):
-    @property
-    def sandiness(self) -> Floats:
-        return self.total("fine") / self.aggregate - 0.45
+    @cached_property
+    def recipes(self) -> Recipes:
+        recipes = Recipes(self)
+        recipes.sandiness = recipes.total["fine"] / recipes.aggregate - 0.45
+        return recipes
 
 
 class _Encoder(Encoder):
@@ -107,35 +108,21 @@ class _Strength(DefaultModel):
     seen: Ints
     notes: tuple[str, ...] = ()
 
-    def _updated(
-        self,
-        features: BatchFeatures,
-        before: tuple[Floats, Floats, Floats],
-        fitted: Floats,
-        shown: Floats,
-        knots: Floats,
-    ) -> tuple[Floats, ...]:
+    def _updated(self, query: Rows, before: Moments, fitted: int, shown: Floats) -> Moments:
         """Condition on each result in turn. One that was fitted on updates only its own batch."""
-        tests, owners = shown.reshape(-1, shown.shape[2]), features.identity.repeat(shown.shape[1])
-        labels = fingerprint(owners, tests[:, AGE], tests[:, STRENGTH].round(6))
-        seen = look_up(labels, self.seen)[1].reshape(shown.shape[:2])
-        (mean, shared, own), each, squares = before, np.arange(len(shown)), np.zeros(len(shown))
+        tests, count = query.tests, shown.shape[1]
+        identity, (mean, shared, own) = query.features.identity[query.batch], before
+        labels = fingerprint(identity, tests[:, AGE], query.strength.round(6))
+        seen = look_up(labels, self.seen)[1].reshape(mean.shape)[:, :count]
+        squares, eye = np.zeros(len(mean)), np.eye(mean.shape[1])
         for row in np.argsort(~seen, axis=1, kind="stable").T:
-            at = each, row
-            link, residual = (
-                own[at] + shared[at] * ~seen[*at, None],
-                shown[*at, STRENGTH] - mean[at],
-            )
+            at = np.arange(len(row)), row
+            link = own[at] + shared[at] * ~seen[*at, None]
+            gain, residual = link / link[*at, None], shown[*at, STRENGTH] - mean[at]
             squares += residual**2 / (link[at] - shared[*at, row] * seen[at]).clip(1e-12)
-            gain = link / link[*at, None]
-            step = np.eye(link.shape[1]) - gain[:, :, None] * np.eye(link.shape[1])[row, None]
-            mean, shared, own = (
-                mean + gain * residual[:, None],
-                step @ shared @ step.mT,
-                step @ own @ step.mT,
-            )
-        last = slice(-len(knots), None)
-        return mean[:, last], (shared + own)[:, last, last], squares[:, None]
+            mean, step = mean + gain * residual[:, None], eye - gain[:, :, None] * eye[row, None]
+            shared, own = step @ shared @ step.mT, step @ own @ step.mT
+        return mean[:, count:], (shared + own)[:, count:, count:], squares[:, None]
 
 
 def _encoder(**fields: Any) -> Encoder:
@@ -144,9 +131,7 @@ def _encoder(**fields: Any) -> Encoder:
         materials=old.materials,
         usual_amounts=old.usual_amounts,
         conditions=dict(zip(old.conditions, old.usual_conditions, strict=True)),
-        levels={
-            n: dict.fromkeys(seen, 0.0) for n, seen in zip(CATEGORIES, old.levels, strict=True)
-        },
+        levels={name: dict.fromkeys(old.levels[at], 0.0) for at, name in enumerate(CATEGORIES)},
         recipes=(old.codes, old.code_amounts),
         grades=((), np.zeros(0)),
         usual_grade=old.usual_grade or np.nan,

@@ -1,9 +1,7 @@
 """A forecast as a probability distribution."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -24,7 +22,7 @@ class Predictive:
     rooted: bool = False
     dof: float = np.inf
 
-    def __getitem__(self, index: Any) -> Predictive:
+    def __getitem__(self, index: Any) -> Self:
         return replace(self, location=self.location[index], scale=self.scale[index])
 
     @property
@@ -39,22 +37,15 @@ class Predictive:
 
     def quantile(self, probability: float) -> Floats:
         """The value that a result falls below with this probability."""
-        if np.isinf(self.dof):
-            deviate = special.ndtri(probability)
-        else:
-            deviate = special.stdtrit(self.dof, probability) * np.sqrt(1 - 2 / self.dof)
+        deviate = special.stdtrit(self.dof, probability) * np.sqrt(1 - 2 / self.dof)
         value = np.maximum(self.location + deviate * self.scale, 0)
         return value**2 if self.rooted else value
 
     def deviate(self, value: Floats | float) -> Floats:
         """How many standard deviations `value` lies above the forecast, on the model's scale."""
-        return (
-            (np.sqrt(np.maximum(value, 0)) if self.rooted else value) - self.location
-        ) / self.scale
+        scaled = np.sqrt(np.maximum(value, 0)) if self.rooted else value
+        return (scaled - self.location) / self.scale
 
     def below(self, value: Floats | float) -> Floats:
         """The chance of a result below `value`."""
-        deviate = self.deviate(value)
-        if np.isinf(self.dof):
-            return special.ndtr(deviate)
-        return special.stdtr(self.dof, deviate / np.sqrt(1 - 2 / self.dof))
+        return special.stdtr(self.dof, self.deviate(value) / np.sqrt(1 - 2 / self.dof))

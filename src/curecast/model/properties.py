@@ -1,10 +1,9 @@
 """Any measured property (slump, density, …) forecast from the recipe, with a range."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from curecast.arrays import Flags, Floats
@@ -74,12 +73,10 @@ class PropertyModel:
     logged: bool
 
     @classmethod
-    def fit(cls, register: Register, target: str) -> PropertyModel:
+    def fit(cls, register: Register, target: str) -> "PropertyModel":
         """Learn the column `target` of a register."""
-        numeric = [
-            n for n in register.batches.select_dtypes("number") if n not in register.materials
-        ]
-        if target not in numeric:
+        columns = register.batches.select_dtypes("number").columns
+        if target not in (numeric := [name for name in columns if name not in register.materials]):
             raise InputError(
                 f"The register has no measured column '{target}'. "
                 f"Choose from: {', '.join(['strength_mpa', *numeric])}."
@@ -94,10 +91,8 @@ class PropertyModel:
         rest = replace(register, batches=register.batches.drop(columns=target), covariates=inputs)
         features = Encoder.learn(rest).encode(rest)
         with serial_blas():
-            guides = tuple(
-                Regression.fit(features, other, True) for other in _related(rest, values)
-            )
-            regression = Regression.fit(features, values, True, guides)
+            guides = [Regression.fit(features, other, True) for other in _related(rest, values)]
+            regression = Regression.fit(features, values, True, *guides)
         residual, variance = regression.errors
         widening = np.mean(residual**2 / variance) + TUNING_ERRORS / len(residual)
         unused = features.amounts[measured].max(axis=0) == 0
@@ -108,10 +103,8 @@ class PropertyModel:
         features, fitted = self.encoder.encode(batches), self.regression
         mean, shared, own = fitted.moments(features)
         variance = shared + own + np.tanh(features.amounts @ self.unused / UNUSED_KG) ** 2
-        kind = LogNormal if self.logged else Predictive
-        return kind(
-            fitted.centre + fitted.scale * mean, fitted.scale * np.sqrt(self.widening * variance)
-        )
+        kind, size = LogNormal if self.logged else Predictive, fitted.scale
+        return kind(fitted.centre + size * mean, size * np.sqrt(self.widening * variance))
 
 
 def _scaled(name: str, values: Floats) -> tuple[Floats, bool]:
@@ -130,12 +123,7 @@ def _related(register: Register, values: Floats) -> list[Floats]:
         usual = results[results["age_days"] == results["age_days"].mode().max()]
         others["strength"] = np.full(len(register), np.nan)
         others["strength"][usual["row"]] = usual["strength_mpa"]
-    ranked = []
-    for name, other in others.items():
-        both = np.isfinite(values + other)
-        if np.isfinite(other).sum() >= MIN_GUIDE_RATIO * count and both.sum() >= MIN_MEASURED:
-            other = _scaled(name, other)[0]
-            if min(np.ptp(values[both]), np.ptp(other[both])) > 0:
-                ranked.append((abs(np.corrcoef(values[both], other[both])[0, 1]), other))
-    ranked.sort(key=lambda entry: -entry[0])
-    return [other for closeness, other in ranked[:MAX_GUIDES] if closeness >= MIN_CORRELATION]
+    often = (name for name in others if np.isfinite(others[name]).sum() >= MIN_GUIDE_RATIO * count)
+    table = pd.DataFrame({name: _scaled(name, others[name])[0] for name in often} | {"": values})
+    closeness = table.corr(min_periods=MIN_MEASURED)[""].drop("").abs().nlargest(MAX_GUIDES)
+    return [table[name].to_numpy() for name in closeness.index[closeness >= MIN_CORRELATION]]

@@ -29,18 +29,13 @@ class Forecaster:
 
     `fit` takes the method's own options as keywords with defaults. Only `predict` must be
     written; the rest have defaults that suit a method which forecasts from the recipe alone.
-
-    Attributes:
-        notes: What the fit wants the user to know.
+    `notes` is what the fit wants the user to know.
     """
 
     notes: tuple[str, ...] = ()
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
-        """Forecast each batch at each age, from all that its own rows hold. Never refits.
-
-        Returns shape (batches, ages).
-        """
+        """Forecast (batches, ages), each batch from all that its own rows hold. Never refits."""
         raise NotImplementedError
 
     def joint(self, batches: Register, ages: Floats) -> tuple[Predictive, Floats]:
@@ -89,32 +84,24 @@ def method_class(method: str) -> Any:
     return resolve_name(METHODS[method])
 
 
-def fit_method(
-    register: Register,
-    method: str = "default",
-    *,
-    seed: int = 0,
-    prior_excludes: str | None = None,
-    **options: Any,
-) -> Forecaster:
+def fit_method(register: Register, method: str = "default", **options: Any) -> Forecaster:
     """Fit a named method. `seed` and `prior_excludes` reach the methods that use them."""
     fit = method_class(method).fit
     accepted = list(inspect.signature(fit).parameters)[1:]
-    if unknown := sorted(set(options) - set(accepted)):
+    if unknown := sorted(options.keys() - {*accepted, "seed", "prior_excludes"}):
         raise InputError(
             f"{method} has no option '{unknown[0]}'. Its options: {', '.join(accepted) or 'none'}."
         )
     if method != "default":
         require_results(register)
-    common = {"seed": seed, "prior_excludes": prior_excludes}
     with serial_blas():
-        return fit(register, **{k: v for k, v in common.items() if k in accepted}, **options)
+        return fit(register, **{name: options[name] for name in accepted if name in options})
 
 
 def require_results(register: Register) -> None:
     """Refuse a register with too little to learn from."""
-    tested = register.results["row"].nunique()
-    if tested == 0:
+    tested = np.count_nonzero(register.latest_ages())
+    if not tested:
         raise InputError(
             "The register has no strength results to learn from. Add a column such as "
             "'28 day strength (MPa)', or the two columns 'age_days' and 'strength_mpa'."

@@ -1,7 +1,5 @@
 """A batch's forecast as it stood at each stage: recipe, fresh tests, then each early result."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from curecast.register.columns import FRESH_TESTS
@@ -14,7 +12,5 @@ def stage_by_stage(batch: Register, before_days: float) -> list[Register]:
     known = [batch.as_known(fresh=False)]
     if any_known(batch, FRESH_TESTS).any():
         known.append(batch.as_known(fresh=True))
-    tested = np.unique(comparable_results(batch)[1])
-    return known + [
-        batch.as_known(fresh=True, up_to_days=age) for age in tested[tested < before_days]
-    ]
+    ages = np.unique(comparable_results(batch)[1])
+    return known + [batch.as_known(fresh=True, up_to_days=age) for age in ages[ages < before_days]]

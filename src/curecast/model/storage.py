@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.format import read_array
 
 from curecast import __version__, storable
 from curecast.errors import InputError
@@ -49,10 +50,7 @@ def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -
     """
     arrays: dict[str, np.ndarray] = {}
     described = {name: getattr(register, name) for name in _DESCRIPTION}
-    for table in _TABLES:
-        described[table] = {
-            name: _to_column(held) for name, held in getattr(register, table).items()
-        }
+    described |= {name: _to_columns(getattr(register, name)) for name in _TABLES}
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -65,7 +63,10 @@ def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -
         "content": storable.flatten(fitted, arrays),
         "arrays": list(arrays),
     }
-    members = {f"{key}.npy": _to_bytes(array) for key, array in arrays.items()}
+    members = {}
+    for key, array in arrays.items():
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        members[f"{key}.npy"] = buffer.getvalue()
     manifest["sha256"] = _digest(manifest, members.values())
     members = {MANIFEST: json.dumps(manifest).encode("utf-8"), **members}
     _check_size("This", {name: len(data) for name, data in members.items()})
@@ -107,34 +108,31 @@ def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
     if named["method"] not in METHODS:
         raise InputError(f"{path} holds a method that this curecast lacks. Upgrade curecast.")
     method_class(named["method"])  # Importing its module is what allows its classes to be rebuilt.
-    arrays = {
-        key: np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-        for key, data in members.items()
-    }
+    arrays = {key: read_array(io.BytesIO(npy), allow_pickle=False) for key, npy in members.items()}
     if manifest["version"] == 1:
         return None, named, storable.rebuild(manifest["content"], arrays, format_1.CLASSES)
     settings, parts = (storable.rebuild(manifest[k], arrays, {}) for k in ("settings", "register"))
-    for table in _TABLES:
-        parts[table] = pd.DataFrame(
-            {name: _from_column(held) for name, held in parts[table].items()}
-        )
+    parts |= {name: _from_columns(parts[name]) for name in _TABLES}
     current = manifest["revision"] == revision()
     fitted = storable.rebuild(manifest["content"], arrays, {}) if current else None
     return Register(**parts), settings | named, fitted
 
 
-def _to_column(values: pd.Series) -> Any:
-    """Numbers and dates as an array; text as codes, with the labels that they stand for."""
-    if values.dtype.kind != "O":
-        return values.to_numpy()
-    codes, labels = pd.factorize(values.fillna(""))
-    return {"codes": codes, "labels": [str(label) for label in labels]}
+def _to_columns(table: pd.DataFrame) -> dict[Any, Any]:
+    """Numbers and dates as arrays; text as codes, with the labels that they stand for."""
+    columns: dict[Any, Any] = {name: values.to_numpy() for name, values in table.items()}
+    for name, values in table.items():
+        if values.dtype.kind == "O":
+            codes, labels = pd.factorize(values.fillna(""))
+            columns[name] = {"codes": codes, "labels": [str(label) for label in labels]}
+    return columns
 
 
-def _from_column(held: Any) -> Any:
-    if not isinstance(held, dict):
-        return held
-    return pd.Series(np.array(held["labels"], dtype=object)[held["codes"]], dtype=object)
+def _from_columns(columns: dict[str, Any]) -> pd.DataFrame:
+    for name, held in columns.items():
+        if isinstance(held, dict):
+            columns[name] = pd.Series(np.array(held["labels"], object)[held["codes"]], dtype=object)
+    return pd.DataFrame(columns)
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -152,12 +150,6 @@ def _check_size(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
             f"{path} is too large for a model: the limit is {MAX_BYTES >> 20:,} MB unpacked, "
             f"{MAX_MANIFEST_BYTES >> 20} MB of it for the manifest. Fit on fewer results."
         )
-
-
-def _to_bytes(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return buffer.getvalue()
 
 
 def _digest(manifest: dict[str, Any], arrays: Iterable[bytes]) -> str:

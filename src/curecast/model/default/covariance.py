@@ -1,7 +1,5 @@
 """What the law leaves unexplained, as covariance terms. `prior.toml` lists the hyperparameters."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +14,7 @@ from curecast.register.columns import MATERIALS
 ORDINARY_MPA = 36.0
 # No test repeats better than this share of strength plus this much, however tidy a register is.
 MIN_SCATTER, MIN_SCATTER_MPA = 0.007, 0.03
+_FAMILIAR = {*MATERIALS, "curing_temp_c"}
 # Log ages over 28 days between which a departure from the usual curve can arise, and at which
 # a passing one can peak.
 _STEPS, _PEAKS = np.log(np.array([0.25, 1, 3, 7, 14, 28, 56, 120, 1000]) / 28), np.arange(-4, 4)
@@ -47,9 +46,7 @@ class Covariance:
         rows, size, usual = self.rows, self.size, self.usual
         features, batch, within = rows.features, rows.batch, self.tilted("within")
         linear, kind = self.view * size[:, None], features.kinds[batch]
-        unfamiliar = [
-            name not in MATERIALS and name != "curing_temp_c" for name in self.scaler.names
-        ]
+        unfamiliar = [name not in _FAMILIAR for name in self.scaler.names]
         everywhere: Columns = {
             "": law,
             "all*curve": self.curve,
@@ -59,10 +56,10 @@ class Covariance:
             "source*source.trend": kind * self.trend[:, None],
         }
         # The relative scatter that a material never seen in training brings.
-        powder, other = features.unseen_materials.T / features.binder
+        powder, other = features.unseen_materials.T / features.recipes.binder
         novelty = 0.8 * np.hypot(powder, np.minimum(1, np.sqrt(powder / 4 + other)) / 2)
         own = self.over_age("batch") | {
-            "source": features.new_kinds[batch] * size,
+            "source": np.sqrt(features.new_kinds)[batch] * size,
             "unfamiliar": np.sqrt(features.guessed)[batch] * size,
             "site_cured": rows.tests[:, SITE_CURED] * size,
             "": np.hypot(novelty[batch], rows.tests[:, UNMEASURED]) * usual,
@@ -70,10 +67,7 @@ class Covariance:
         for column, (name, levels) in enumerate(features.encoder.levels.items()):
             if name not in CATEGORIES:
                 # Effects are measured from the usual blend of levels, which a blank stands for.
-                shares, place = (
-                    np.array(list(levels.values())),
-                    features.levels[batch, column, None],
-                )
+                shares, place = np.array([*levels.values()]), features.levels[batch, column, None]
                 centred = (place == np.arange(len(shares))) - shares * (place >= 0)
                 unknown = (place == NEW) + (place == BLANK) * np.sqrt(1 - shares @ shares)
                 everywhere[f"factor:{name}"] = centred * usual[:, None]

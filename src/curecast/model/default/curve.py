@@ -47,8 +47,3 @@ class Curve:
     def variance(self, covariance: Floats, noise: Floats) -> Floats:
         """The variance of a result at each age, from the curve's covariance and the test noise."""
         return (self.blend @ covariance * self.blend).sum(axis=2) + noise @ self.blend.T
-
-    def covariance(self, covariance: Floats, noise: Floats) -> Floats:
-        """The same between ages: (batches, ages, ages)."""
-        tests = (noise @ self.blend.T)[:, :, None] * np.eye(len(self.blend))
-        return self.blend @ covariance @ self.blend.T + tests

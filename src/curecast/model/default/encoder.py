@@ -1,7 +1,5 @@
 """A register's batches as features, in the training register's terms."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -64,7 +62,7 @@ class Encoder:
     family: str
 
     @classmethod
-    def learn(cls, register: Register) -> Encoder:
+    def learn(cls, register: Register) -> "Encoder":
         materials = {**MATERIALS, **dict(sorted(register.materials.items()))}
         amounts, tested = _amounts(register, materials), register.latest_ages() > 0
         usual = dict(zip(materials, map(_usual, materials, amounts.T), strict=True))
@@ -74,7 +72,8 @@ class Encoder:
             if len(shares := _shares(register.labels(name)[register.labels(name) != ""])) > 1:
                 levels[name] = shares
 
-        mix, grades = _mixes(cls.labels(register, "mix_code"), amounts), _grades(register)
+        mix = _mixes(cls.labels(register, "mix_code"), amounts)
+        grades = np.log(cube_classes(register) + MARGIN_MPA)
         whole, finished = ~np.isnan(amounts).any(axis=1), ~register.pending()
         coded, usual_grades = whole & (register.labels("mix_code") != ""), grades[finished & whole]
         # A mix's class is that of its finished batches, whatever a later pour asks of it.
@@ -114,10 +113,7 @@ class Encoder:
         gaps = np.minimum(1, np.isnan(amounts) @ self._importance)
         amounts = np.where(np.isnan(amounts), self.usual_amounts, amounts)
         grade = self._grade(register, _mixes(code, given)) * gaps if gaps.any() else 0 * gaps
-        mix = code
-        if (uncoded := code == label("")).any():
-            dry = amounts[:, self.roles["water"] == 0].round(2)
-            mix = np.where(uncoded, fingerprint(dry, unseen, gaps, grade), code)
+        dry = amounts[:, self.roles["water"] == 0].round(2)
         stated = np.array([register.numbers(name) for name in self.conditions]).T
         conditions = np.where(np.isnan(stated), list(self.conditions.values()), stated)
         levels = np.array([self._places(register, name) for name in self.levels]).T
@@ -135,8 +131,9 @@ class Encoder:
             foam=_foam(register),
             gaps=gaps,
             guessed=np.isnan(stated[:, 1:]).sum(axis=1),
+            new_kinds=(levels[:, : len(CATEGORIES)] < 0).sum(axis=1),
             grade=grade,
-            mix=mix,
+            mix=np.where(code == label(""), fingerprint(dry, unseen, gaps, grade), code),
             source=source,
             day=day,
             identity=fingerprint(*place, conditions, amounts.round(2)),
@@ -161,9 +158,8 @@ class Encoder:
     @cached_property
     def roles(self) -> dict[Role, Floats]:
         """For each role, 1 for the materials that have it."""
-        return {
-            role: 1.0 * (np.array([*self.materials.values()]) == role) for role in get_args(Role)
-        }
+        roles = np.array([*self.materials.values()])
+        return {role: 1.0 * (roles == role) for role in get_args(Role)}
 
     @cached_property
     def activators(self) -> Flags:
@@ -181,7 +177,8 @@ class Encoder:
         return 0.1 + 0.6 * (self.roles["cement"] + self.roles["water"]) + 0.3 * added
 
     def _grade(self, register: Register, mixes: Ints) -> Floats:
-        return np.nan_to_num(_looked_up(mixes, self.grades, _grades(register)) - self.usual_grade)
+        asked = np.log(cube_classes(register) + MARGIN_MPA)
+        return np.nan_to_num(_looked_up(mixes, self.grades, asked) - self.usual_grade)
 
     def _places(self, register: Register, column: str) -> Ints:
         """Each batch's position among the column's levels. Blank is the only level, if just one."""
@@ -267,16 +264,9 @@ def _mixes(code: Ints, amounts: Floats) -> Ints:
     return np.where(unnamed, fingerprint(np.nan_to_num(amounts).round(2)), code)
 
 
-def _grades(register: Register) -> Floats:
-    """The logarithm of the mean cube strength that each batch's class calls for."""
-    return np.log(cube_classes(register) + MARGIN_MPA)
-
-
 def cube_classes(register: Register) -> Floats:
     """Each batch's specified cube strength; NaN if it has no class."""
-    grades = _each(
-        register.labels("strength_class"), lambda name: name and find_grade(name), object
-    )
+    grades = _each(register.labels("strength_class"), lambda one: one and find_grade(one), object)
     return np.array([grade.cube_mpa if grade else np.nan for grade in grades])
 
 

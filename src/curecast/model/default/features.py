@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from curecast.arrays import Floats, Ints
-from curecast.register.materials import ENTRAPPED_AIR_PCT, Role
+from curecast.register.materials import ENTRAPPED_AIR_PCT
 from curecast.storable import storable
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ MIN_KG = 10.0
 ACTIVATOR_WATER = 0.55
 # A cubic metre less its entrapped air.
 FULL_LITRES = 1000 - 10 * ENTRAPPED_AIR_PCT
-MAX_VOIDS = 150.0
+MAX_VOIDS, USUAL_SAND = 150.0, 0.45
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class BatchFeatures:
         mill: Log of the mill certificate's strength over the usual one; NaN if there is none.
         foam: 0, or for a foamed batch its fresh density; infinite if that is unknown.
         gaps: From 0 for a whole recipe to 1 for none.
-        guessed: How many covariates were filled in.
+        guessed, new_kinds: How many covariates were filled in, and of CATEGORIES are unknown.
         grade: Log of the target strength over the usual one, where a class stands in for a recipe.
         mix, source: Labels. A mix with no code is known by its recipe apart from the water.
         day: The cast date, in days since 1970; NaN if unknown.
@@ -56,6 +56,7 @@ class BatchFeatures:
     foam: Floats
     gaps: Floats
     guessed: Floats
+    new_kinds: Floats
     grade: Floats
     mix: Ints
     source: Ints
@@ -70,62 +71,9 @@ class BatchFeatures:
             return self  # Keeps the ratios that have been worked out.
         return type(self)(self.encoder, *(getattr(self, f.name)[rows] for f in fields(self)[1:]))
 
-    def total(self, *roles: Role) -> Floats:
-        return self.amounts @ sum(self.encoder.roles[role] for role in roles)
-
     @cached_property
-    def amount(self) -> dict[str, Floats]:
-        return dict(zip(self.encoder.materials, self.amounts.T, strict=True))
-
-    @cached_property
-    def binder(self) -> Floats:
-        return np.maximum(self.total("cement", "addition") + self.unseen_materials[:, 0], MIN_KG)
-
-    @cached_property
-    def water(self) -> Floats:
-        dissolved = ACTIVATOR_WATER * self.amounts @ self.encoder.activators
-        return np.maximum(self.total("water") + dissolved, MIN_KG)
-
-    @cached_property
-    def aggregate(self) -> Floats:
-        return np.maximum(self.total("fine", "coarse"), MIN_KG)
-
-    @property
-    def sandiness(self) -> Floats:
-        """The sand's share of the aggregate, above the usual share."""
-        return (self.total("fine") / self.aggregate - 0.45) * (self.aggregate > MIN_KG)
-
-    @cached_property
-    def room(self) -> Floats:
-        """The litres that all else leaves for water: the water that the recipe was designed for."""
-        return FULL_LITRES - self.amounts @ (1 / self.encoder.densities) + self.total("water")
-
-    @cached_property
-    def voids(self) -> Floats:
-        """The litres of its cubic metre that a whole recipe leaves to air, beyond the entrapped."""
-        return (self.room - self.total("water")).clip(0, MAX_VOIDS) * (self.aggregate > MIN_KG)
-
-    @cached_property
-    def shares(self) -> dict[str, Floats]:
-        """Each addition's share of the binder."""
-        roles = self.encoder.materials
-        return {n: kg / self.binder for n, kg in self.amount.items() if roles[n] == "addition"}
-
-    @cached_property
-    def doses(self) -> dict[str, Floats]:
-        """Every other material, on a scale where 1 is a dose large enough to matter."""
-        doses = {}
-        for name, kg in self.amount.items():
-            if (role := self.encoder.materials[name]) in ("admixture", "other"):
-                doses[name] = np.log1p(kg / self.binder / (0.2 if role == "other" else 0.01))
-            elif role in ("fine", "coarse", "fibre") and name != f"{role}_aggregate":
-                doses[name] = kg / (100 if role == "fibre" else self.aggregate / 2)
-        return doses
-
-    @cached_property
-    def warmth(self) -> Floats:
-        """Curing temperature: 0 at 20 °C, about −1 at freezing and about 1 at 50 °C."""
-        return np.arcsinh((self.conditions[:, 0] - 20) / 20)
+    def recipes(self) -> Recipes:
+        return Recipes(self)
 
     @cached_property
     def kinds(self) -> Floats:
@@ -134,10 +82,41 @@ class BatchFeatures:
         indicators = [self.levels[:, [at]] == np.arange(n * (n > 1)) for at, n in enumerate(counts)]
         return np.concatenate(indicators, axis=1, dtype=float)
 
-    @property
-    def new_kinds(self) -> Floats:
-        """The size of the offset that is unknown, for a source or cement type that is."""
-        return np.sqrt((self.levels[:, : len(CATEGORIES)] < 0).sum(axis=1))
+
+class Recipes:
+    """The totals and ratios of some batches.
+
+    Attributes:
+        sandiness: The sand's share of the aggregate, above the usual share.
+        room: The litres that all else leaves for water: the water that a recipe was designed for.
+        voids: The litres of its m³ that a whole recipe leaves to air, beyond the entrapped.
+        warmth: Curing temperature: 0 at 20 °C, about −1 at freezing and about 1 at 50 °C.
+        shares: Each addition's share of the binder.
+        doses: Every other material, on a scale where 1 is a dose large enough to matter.
+    """
+
+    def __init__(self, features: BatchFeatures) -> None:
+        encoder, amounts = features.encoder, features.amounts
+        self.amount = dict(zip(encoder.materials, amounts.T, strict=True))
+        self.total = total = {role: amounts @ having for role, having in encoder.roles.items()}
+        powder = total["cement"] + total["addition"] + features.unseen_materials[:, 0]
+        self.binder = np.maximum(powder, MIN_KG)
+        dissolved = ACTIVATOR_WATER * amounts @ encoder.activators
+        self.water = np.maximum(total["water"] + dissolved, MIN_KG)
+        self.aggregate = np.maximum(total["fine"] + total["coarse"], MIN_KG)
+        self.sandiness = (total["fine"] / self.aggregate - USUAL_SAND) * (self.aggregate > MIN_KG)
+        empty = FULL_LITRES - amounts @ (1 / encoder.densities)
+        self.room = empty + total["water"]
+        self.voids = empty.clip(0, MAX_VOIDS) * (self.aggregate > MIN_KG)
+        self.warmth = np.arcsinh((features.conditions[:, 0] - 20) / 20)
+        self.shares, self.doses = {}, {}
+        for name, kg in self.amount.items():
+            if (role := encoder.materials[name]) == "addition":
+                self.shares[name] = kg / self.binder
+            elif role in ("admixture", "other"):
+                self.doses[name] = np.log1p(kg / self.binder / (0.2 if role == "other" else 0.01))
+            elif role in ("fine", "coarse", "fibre") and name != f"{role}_aggregate":
+                self.doses[name] = kg / (100 if role == "fibre" else self.aggregate / 2)
 
 
 @storable("default.scaler")
@@ -180,17 +159,15 @@ class Scaler:
         One is by the paste, each part over the change in it that matters. The other is by this
         view, with the room for water in place of the water.
         """
-        roles, dry = features.encoder.materials, self.view(features)
-        paste = {"binder": np.log(features.binder) / 0.3, "warmth": features.warmth}
-        paste |= {name: share / 0.3 for name, share in features.shares.items()}
-        paste |= {
-            n: dose for n, dose in features.doses.items() if roles[n] not in ("fine", "coarse")
-        }
+        recipes, roles, dry = features.recipes, features.encoder.materials, self.view(features)
+        paste = {"binder": np.log(recipes.binder) / 0.3, "warmth": recipes.warmth}
+        paste |= {name: share / 0.3 for name, share in recipes.shares.items()}
+        paste |= {n: d for n, d in recipes.doses.items() if roles[n] not in ("fine", "coarse")}
         if "water" in self.names:
             place = self.names.index("water")
-            dry[:, place] = features.room / max(self.scale[place], 20)
-        water = np.log(features.water) / self.log_water_length
-        ratio = np.log(features.water / features.binder) / self.log_water_binder_length
+            dry[:, place] = recipes.room / max(self.scale[place], 20)
+        water = np.log(recipes.water) / self.log_water_length
+        ratio = np.log(recipes.water / recipes.binder) / self.log_water_binder_length
         kinds = ["kind"] * features.kinds.shape[1]
         return {
             "physical": {

@@ -1,7 +1,5 @@
 """Fitting: hyperparameters, the law's point and outliers' discounts in turns; then the solve."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from curecast import progress
 from curecast.arrays import Floats, Ints, fingerprint
-from curecast.gp.process import Layout, Process
+from curecast.gp.process import MAX_EXACT_ROWS, Layout, Process
 from curecast.gp.terms import Kernel
 from curecast.gp.tuning import tune
 from curecast.model.default.encoder import Encoder
@@ -93,9 +91,9 @@ class Trainer:
             self.structure = replace(self.structure, law=law.moved(self.precision, self.pull))
         return found or {name: prior(name)[0] for name in self.data(self.tuned.rows)[0].names}
 
-    def solve(self, max_exact: int) -> Process:
+    def solve(self) -> Process:
         """The process given every result. If further outliers then show, it is solved again."""
-        solve = partial(Process.solve, self.tune(), self.data, self.layout, max_exact)
+        solve = partial(Process.solve, self.tune(), self.data, self.layout, MAX_EXACT_ROWS)
         process, rest = solve(), self.layout[~np.isin(self.layout.rows, self.tuned.rows)]
         if len(rest.rows):
             before = self.rows.tests[:, DISCOUNT].copy()

@@ -4,8 +4,6 @@ A slump says nothing by itself: the recipe may call for it. What counts is its d
 the recipe suggests. The law learns what that means for strength, and knows already for air.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,7 +38,7 @@ class FreshTests:
     usual_air: float | None = None
 
     @classmethod
-    def fit(cls, register: Register, features: BatchFeatures) -> FreshTests:
+    def fit(cls, register: Register, features: BatchFeatures) -> "FreshTests":
         models = {
             name: Regression.fit(features, values, curved=False)
             for name in filter(register.has, FRESH_TESTS)
@@ -88,7 +86,7 @@ class FreshTests:
             extra[known] = air[known] - self.usual_air
         elif len(known):
             # With no history, a whole recipe says what air it leaves room for.
-            whole = (features.gaps == 0) & (features.total("coarse") > 0)
-            design = np.where(whole, ENTRAPPED_AIR_PCT + features.voids / 10, MAX_DESIGN_AIR_PCT)
-            extra[known] = np.maximum(air - design, 0)[known]
+            whole = (features.gaps == 0) & (features.recipes.total["coarse"] > 0)
+            room = ENTRAPPED_AIR_PCT + features.recipes.voids / 10
+            extra[known] = np.maximum(air - np.where(whole, room, MAX_DESIGN_AIR_PCT), 0)[known]
         return extra, 0 * extra

@@ -4,8 +4,6 @@ log strength = level + b·log(effective cement / water) + s·(1 − √(28 / age
 where effective cement is cement + Σ k·addition, and s rises with the share of slow additions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,7 +36,7 @@ class Law:
     prior_sd: Floats
 
     @classmethod
-    def fit(cls, rows: Rows, prior: Prior) -> Law:
+    def fit(cls, rows: Rows, prior: Prior) -> "Law":
         """Fit the law alone, by reweighted least squares that shrugs off outliers."""
         names = _slopes(rows, {})[0]
         mean, sd = np.array([belief(prior.coefficients, name) for name in names]).T
@@ -51,7 +49,7 @@ class Law:
             law = law.moved(slopes.T * weights @ slopes, slopes.T @ (weights * target))
         return law
 
-    def moved(self, precision: Floats, pull: Floats) -> Law:
+    def moved(self, precision: Floats, pull: Floats) -> "Law":
         """The law made linear at the best coefficients, given their standardised likelihood."""
         deviates = np.linalg.solve(precision + np.eye(len(pull)), pull)
         return replace(self, point=self.prior_mean + self.prior_sd * deviates)
@@ -65,7 +63,7 @@ class Law:
         names, slopes = _slopes(rows, self.values)
         if names != self.names:
             slopes = slopes[:, [names.index(name) for name in self.names]]
-        linear = slice(-len(rows.features.shares) - 1)
+        linear = slice(-len(rows.features.recipes.shares) - 1)
         usual = np.exp((slopes[:, linear] @ self.point[linear]).clip(*LOG_MPA_RANGE))
         slopes *= usual[:, None]
         return usual, usual + slopes @ (self.prior_mean - self.point), slopes * self.prior_sd
@@ -76,37 +74,37 @@ def _slopes(rows: Rows, values: dict[str, float]) -> tuple[tuple[str, ...], Floa
 
     Those that do not enter linearly come last: the efficiencies k of the additions, and of voids.
     """
-    features, encoder = rows.features, rows.features.encoder
-    shares, doses, binder, gaps = features.shares, features.doses, features.binder, features.gaps
+    features, recipes, encoder = rows.features, rows.features.recipes, rows.features.encoder
+    shares, doses, binder, gaps = recipes.shares, recipes.doses, recipes.binder, features.gaps
     ones, unseen = np.ones(len(features)), features.unseen_materials[:, 0] / binder
     blended = sum(shares.values(), unseen)
     idle = sum(((1 - values.get(f"k:{n}", 1)) * share for n, share in shares.items()), unseen / 2)
     effective = np.maximum(binder * np.maximum(1 - idle, 0.05), MIN_KG)
     # Where a recipe leaves part of its cubic metre empty, the air weakens it as water would.
-    pores = features.water + min(max(values.get("voids", 0), 0), 1) * features.voids
-    richness, paste = np.log(0.5 * effective / pores), np.log(0.5 * binder / features.water)
+    pores = recipes.water + min(max(values.get("voids", 0), 0), 1) * recipes.voids
+    richness, paste = np.log(0.5 * effective / pores), np.log(0.5 * binder / recipes.water)
     # Very rich mixes gain less than a power law says: they do not hydrate fully.
     bend = np.hypot(richness, 0.5)
     designated, cement_class, slow_cement = features.cement.T * (1 - gaps)
-    solids = np.where(gaps < 1, 1 - features.room / FULL_LITRES, 1)
+    solids = np.where(gaps < 1, 1 - recipes.room / FULL_LITRES, 1)
     solids = np.minimum(solids, np.where(features.foam, features.foam / KG_PER_SOLID_M3, 1))
     foamed = (features.foam > 0) | (encoder.family == "foamed")
     level = {
         "level": ones,
         "water": richness,
         "bend": bend - 0.5,
-        "dry": np.maximum(np.log(DRIEST_KG / features.water), 0),
+        "dry": np.maximum(np.log(DRIEST_KG / recipes.water), 0),
         "binder": np.log(binder / 350),
         "blend": blended**2,
         "blend:water": blended * paste,
         "recycled:water": doses["recycled_aggregate"] * paste,
         "recycled:blend": doses["recycled_aggregate"] * blended,
-        "no_cement": np.exp(-features.total("cement") / binder / 0.12),
-        "sand": features.sandiness,
-        "mortar": np.exp(-features.total("coarse") / 300) * (features.aggregate > MIN_KG),
-        "plasticised": 1 - np.exp(-features.amount["superplasticiser"] / binder / 0.003),
-        "cold": np.minimum(features.warmth, 0),
-        "hot": np.maximum(features.warmth, 0),
+        "no_cement": np.exp(-recipes.total["cement"] / binder / 0.12),
+        "sand": recipes.sandiness,
+        "mortar": np.exp(-recipes.total["coarse"] / 300) * (recipes.aggregate > MIN_KG),
+        "plasticised": 1 - np.exp(-recipes.amount["superplasticiser"] / binder / 0.003),
+        "cold": np.minimum(recipes.warmth, 0),
+        "hot": np.maximum(recipes.warmth, 0),
         "grade": features.grade,
         "unknown": gaps * (not (encoder.has_results and encoder.has_recipes)),
         **{f"dose:{name}": dose for name, dose in doses.items()},
@@ -117,7 +115,7 @@ def _slopes(rows: Rows, values: dict[str, float]) -> tuple[tuple[str, ...], Floa
         "solids": np.log((solids / SOLID_SHARE).clip(0.05, 1)) * foamed,
     }
     paces = {"water": paste, "superplasticiser": doses["superplasticiser"], **shares}
-    early = {"warmth": features.warmth, "grade": features.grade, "cement": features.cement[:, 2]}
+    early = {"warmth": recipes.warmth, "grade": features.grade, "cement": features.cement[:, 2]}
     early |= {"accelerator": doses["accelerator"], **paces}
     gain = {"gain": ones, **{f"gain:{name}": pace for name, pace in early.items()}}
     late = {"late": ones, "late:blend": blended, **{f"late:{n}": p for n, p in paces.items()}}
@@ -135,7 +133,7 @@ def _slopes(rows: Rows, values: dict[str, float]) -> tuple[tuple[str, ...], Floa
     }
     steepness = values.get("water", 1) + values.get("bend", 0) * richness / bend
     efficiency = {f"k:{name}": steepness * binder / effective * s for name, s in shares.items()}
-    efficiency["voids"] = -steepness * features.voids / pores
+    efficiency["voids"] = -steepness * recipes.voids / pores
 
     def by_row(effects: Mapping[str, Floats]) -> Floats:
         return np.array(list(effects.values()))[:, rows.batch]

@@ -1,23 +1,22 @@
 """The fitted default model, and forecasting with it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from curecast.arrays import Floats, Ints, fingerprint
 from curecast.gp import threads
-from curecast.gp.process import MAX_EXACT_ROWS, Process
+from curecast.gp.process import Process
 from curecast.model.default.curve import Curve, rooted
 from curecast.model.default.features import BatchFeatures
 from curecast.model.default.fitting import SUSPECT, Trainer
 from curecast.model.default.prior import Prior
 from curecast.model.default.rows import AGE, STRENGTH, Rows, at_ages
 from curecast.model.default.structure import Structure
-from curecast.model.default.updating import condition, leave_out, widening
+from curecast.model.default.updating import Moments, condition, leave_out, widening
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note
@@ -73,19 +72,13 @@ class DefaultModel(Forecaster):
     always_left_out: bool = False
 
     @classmethod
-    def fit(
-        cls, register: Register, prior_excludes: str | None = None, most_exact: int = MAX_EXACT_ROWS
-    ) -> DefaultModel:
-        """Learn from a register; with more than `most_exact` results, by the low-rank solver."""
-        return cls.under(Prior.learned(prior_excludes), register, most_exact)
+    def fit(cls, register: Register, prior_excludes: str | None = None) -> Self:
+        return cls.under(Prior.learned(prior_excludes), register)
 
     @classmethod
-    def under(
-        cls, prior: Prior, register: Register, max_exact: int = MAX_EXACT_ROWS
-    ) -> DefaultModel:
-        """The same under any prior."""
+    def under(cls, prior: Prior, register: Register) -> Self:
         trainer = Trainer(register, prior)
-        process, rows, deviates = trainer.solve(max_exact), trainer.rows, trainer.deviates
+        process, rows, deviates = trainer.solve(), trainer.rows, trainer.deviates
         owners = _owners(register, rows.features)[rows.batch]
         order = np.argsort(owners, kind="stable")
         worst = sorted(np.flatnonzero(abs(deviates) > SUSPECT), key=lambda row: -abs(deviates[row]))
@@ -101,7 +94,7 @@ class DefaultModel(Forecaster):
         )
 
     @classmethod
-    def of_family(cls, prior: Prior, family: str, materials: Mapping[str, Role]) -> DefaultModel:
+    def of_family(cls, prior: Prior, family: str, materials: Mapping[str, Role]) -> Self:
         """A model of no results, for concrete of this family and these materials."""
         typical = pd.DataFrame([_TYPICAL[family]])
         standard = {name: MATERIALS[name] for name in typical if name in MATERIALS}
@@ -122,7 +115,7 @@ class DefaultModel(Forecaster):
             notes.append(Note(_UNUSUAL, kind="unusual concrete", family=family))
         return tuple(notes)
 
-    def held_out(self) -> DefaultModel:
+    def held_out(self) -> Self:
         return replace(self, always_left_out=True)
 
     def predict(self, batches: Register, ages: Floats) -> Predictive:
@@ -133,10 +126,11 @@ class DefaultModel(Forecaster):
     def joint(self, batches: Register, ages: Floats) -> tuple[Predictive, Floats]:
         curve = Curve(ages)
         mean, covariance, noise = self._at_knots(batches, curve.knots)
-        variance = curve.variance(covariance, noise)
-        forecast = rooted(curve.mean(mean), variance)
+        covariance = curve.blend @ covariance @ curve.blend.T
+        covariance += (noise @ curve.blend.T)[:, :, None] * np.eye(len(ages))
+        forecast = rooted(curve.mean(mean), variance := covariance.diagonal(axis1=1, axis2=2))
         ratio = forecast.scale / np.sqrt(variance)
-        return forecast, curve.covariance(covariance, noise) * ratio[:, :, None] * ratio[:, None, :]
+        return forecast, covariance * ratio[:, :, None] * ratio[:, None, :]
 
     def between(self, batches: Register, age: float) -> tuple[Floats, Floats]:
         features = self.structure.encoder.encode(batches)
@@ -162,21 +156,15 @@ class DefaultModel(Forecaster):
             fitted = self.tests[firsts[piece, None] + np.arange(learned[piece[0]])]
             shown = rows.tests[starts[piece, None] + np.arange(counts[piece[0]])]
             tests = np.concatenate([fitted, shown, at_ages(planned[piece], knots)], axis=1)
-            query, results = (
-                Rows.in_runs(features[piece], tests),
-                np.arange(tests.shape[1] - len(knots)),
-            )
+            query, width = Rows.in_runs(features[piece], tests), tests.shape[1]
             centre, kernel = self.structure.prior(query)
-            shift, shared, own, tested = self.process.within(kernel, tests.shape[1])
-            own[:, results, results] += tested[:, results]
-            centre, noise[piece] = centre.reshape(shift.shape), tested[:, len(results) :]
-            before = centre + shift, shared, own
-            mean[piece], covariance[piece], evidence[1, piece] = self._updated(
-                query.features, before, fitted, shown, knots
-            )
-            evidence[2, piece] = np.maximum(mean[piece], 1) / np.maximum(
-                centre[:, len(results) :], 1
-            )
+            shift, shared, own, scatter = self.process.within(kernel, width)
+            centre, results = centre.reshape(-1, width), np.arange(width - len(knots))
+            own[:, results, results] += scatter[:, results]
+            found = self._updated(query, (centre + shift, shared, own), fitted.shape[1], shown)
+            mean[piece], covariance[piece], evidence[1, piece] = found
+            noise[piece], usual = scatter[:, len(results) :], centre[:, len(results) :]
+            evidence[2, piece] = np.maximum(mean[piece], 1) / np.maximum(usual, 1)
 
         # Batches with as many results go through together.
         pieces, shapes = [], counts * (learned.max(initial=0) + 1) + learned
@@ -188,27 +176,20 @@ class DefaultModel(Forecaster):
         evidence[0], evidence[3] = counts[:, None], features.gaps[:, None]
         return mean, covariance, noise, evidence
 
-    def _updated(
-        self,
-        features: BatchFeatures,
-        before: tuple[Floats, Floats, Floats],
-        fitted: Floats,
-        shown: Floats,
-        knots: Floats,
-    ) -> tuple[Floats, ...]:
-        """The forecast at `knots` without the `fitted` tests, and with those `shown`."""
-        return condition(*leave_out(*before, fitted[:, :, STRENGTH]), shown, knots)
+    def _updated(self, query: Rows, before: Moments, fitted: int, shown: Floats) -> Moments:
+        """Each batch's last rows, without its first `fitted` ones and with the next, `shown`."""
+        tests = query.tests.reshape(*before[0].shape, -1)
+        mean, joint = leave_out(*before, tests[:, :fitted, STRENGTH])
+        return condition(mean, joint, shown, tests[:, fitted + shown.shape[1] :, AGE])
 
-    def _at_knots(self, batches: Register, knots: Floats) -> tuple[Floats, Floats, Floats]:
+    def _at_knots(self, batches: Register, knots: Floats) -> Moments:
         mean, covariance, noise, evidence = self.unwidened(batches, knots)
         factor = widening(self.ranges, self.finished, evidence)
         found = mean, covariance * np.sqrt(factor[:, None] * factor[:, :, None]), noise * factor
         for family, rows in self.structure.encoder.other_families(batches).items():
-            model = self.of_family(Prior.learned(), family, batches.materials)
-            for whole, part in zip(
-                found, model._at_knots(batches.select(rows), knots), strict=True
-            ):
-                whole[rows] = part
+            other = self.of_family(Prior.learned(), family, batches.materials)
+            parts = other._at_knots(batches.select(rows), knots)
+            found[0][rows], found[1][rows], found[2][rows] = parts
         return found
 
 

@@ -1,7 +1,5 @@
 """What the model believes before it sees a register."""
 
-from __future__ import annotations
-
 import csv
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,6 +12,7 @@ from curecast.errors import InputError
 
 Beliefs: TypeAlias = Mapping[str, Sequence[float]]
 
+_FOLDER = files("curecast.model.default")
 LEARNED = "learned.csv"
 PARTS = ("coefficients", "hyperparameters", "ranges")
 """The parts of a prior that are learned."""
@@ -32,28 +31,28 @@ class Prior:
     ranges: Beliefs = field(default_factory=dict)
     fresh: Beliefs = field(default_factory=dict)
     properties: Beliefs = field(default_factory=dict)
-    families: Mapping[str, Prior] = field(default_factory=dict)
+    families: Mapping[str, "Prior"] = field(default_factory=dict)
 
     @classmethod
     @cache
-    def base(cls) -> Prior:
+    def base(cls) -> "Prior":
         """The beliefs that learning starts from, and that stay where no lab has data."""
-        tables = tomllib.loads(_bundled("prior.toml"))
+        tables = tomllib.loads((_FOLDER / "prior.toml").read_text("utf-8"))
         families = {name: cls(**own) for name, own in tables.pop("families").items()}
         return cls(**tables, families=families)
 
     @classmethod
     @cache
-    def learned(cls, excludes: str | None = None) -> Prior:
+    def learned(cls, excludes: str | None = None) -> "Prior":
         """The beliefs from all labs, or from all but one of the large data sets."""
-        rows = list(csv.DictReader(_bundled(LEARNED).splitlines()))
+        rows = list(csv.DictReader((_FOLDER / LEARNED).read_text("utf-8").splitlines()))
         sets = [name.removeprefix(WITHOUT) for name in rows[0] if name.startswith(WITHOUT)]
         if excludes is not None and excludes not in sets:
             raise InputError(
                 f"The prior was not built from '{excludes}'. It can exclude: {', '.join(sets)}."
             )
 
-        def column(name: str) -> Prior:
+        def column(name: str) -> "Prior":
             parts: dict[str, Any] = {part: {} for part in PARTS}
             for row in filter(lambda row: row.get(name), rows):
                 parts[row["part"]][row["name"]] = [float(value) for value in row[name].split()]
@@ -63,14 +62,14 @@ class Prior:
         ordinary = column(WITHOUT + excludes if excludes else "portland")
         return replace(cls.base().with_(ordinary), families=families)
 
-    def suited(self, family: str, batches: int) -> Prior:
+    def suited(self, family: str, batches: int) -> "Prior":
         """The beliefs for a register of this family, and this many tested batches."""
         if family == "portland":
             return self.with_(self.families["study"]) if batches <= MAX_STUDY_BATCHES else self
         start = self if family == "production" else self.with_(self.families["study"])
         return start.with_(self.families[family])
 
-    def with_(self, other: Prior) -> Prior:
+    def with_(self, other: "Prior") -> "Prior":
         """These beliefs, but `other`'s where it has any."""
         return replace(self, **{p: {**getattr(self, p), **getattr(other, p)} for p in PARTS})
 
@@ -83,7 +82,3 @@ def belief(table: Beliefs, name: str) -> Sequence[float]:
 def generic(name: str) -> str:
     """The name that stands for all like this one: "k:" for "k:ash", ".trend" for "mix.trend"."""
     return name[: name.index(":") + 1] if ":" in name else name[name.index(".") :]
-
-
-def _bundled(name: str) -> str:
-    return files("curecast.model.default").joinpath(name).read_text(encoding="utf-8")

@@ -1,9 +1,8 @@
 """One measurement of a batch, such as its slump, as a Gaussian process on its recipe."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Regression:
 
     scaler: Scaler
     curved: bool
-    guides: tuple[Regression, ...]
+    guides: tuple[Self, ...]
     centre: float
     scale: float
     process: Process
@@ -46,21 +45,12 @@ class Regression:
     errors: Floats
 
     @classmethod
-    def fit(
-        cls,
-        features: BatchFeatures,
-        values: Floats,
-        curved: bool,
-        guides: tuple[Regression, ...] = (),
-    ) -> Regression:
+    def fit(cls, features: BatchFeatures, values: Floats, curved: bool, *guides: Self) -> Self:
         """Learn `values`, which are NaN where not measured."""
         labels, rows = fingerprint(features.identity, values), np.flatnonzero(np.isfinite(values))
         rows = rows[np.argsort(labels[rows], kind="stable")]
-        scaler, centre, scale = (
-            Scaler.of(features[rows]),
-            values[rows].mean(),
-            values[rows].std() + 1e-6,
-        )
+        scaler = Scaler.of(features[rows])
+        centre, scale = values[rows].mean(), values[rows].std() + 1e-6
 
         def data(rows: Ints) -> tuple[Kernel, Floats]:
             return _kernel(features[rows], scaler, curved, guides), (values[rows] - centre) / scale
@@ -112,6 +102,6 @@ def _kernel(
         *(term({name: ones}, batch, **likeness) for name, likeness in likenesses.items()),
         term({"mix": ones, "no_recipe": features.gaps}, batch, groups=features.mix),
     )
-    unseen = {"": np.sign(features.unseen_materials.sum(axis=1)), "source": features.new_kinds}
-    own, noise = term(unseen, batch, groups=batch), term({"noise": ones}, batch)
-    return Kernel(shared, own, noise, MIN_SCATTER**2)
+    unseen = np.sign(features.unseen_materials.sum(axis=1))
+    own = term({"": unseen, "source": np.sqrt(features.new_kinds)}, batch, groups=batch)
+    return Kernel(shared, own, term({"noise": ones}, batch), MIN_SCATTER**2)

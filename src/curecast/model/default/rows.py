@@ -1,9 +1,8 @@
 """Strength tests, real or to be forecast, as rows of the Gaussian process."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -31,15 +30,15 @@ class Rows:
     tests: Floats
 
     @classmethod
-    def in_runs(cls, features: BatchFeatures, tests: Floats) -> Rows:
+    def in_runs(cls, features: BatchFeatures, tests: Floats) -> Self:
         """As many tests of each batch: (batches, tests, columns)."""
         batch = np.repeat(np.arange(len(features)), tests.shape[1])
         return cls(features, batch, tests.reshape(len(batch), tests.shape[2]))
 
-    def __getitem__(self, rows: Ints) -> Rows:
+    def __getitem__(self, rows: Ints) -> Self:
         """These rows, with only their own batches."""
         used, batch = np.unique(self.batch[rows], return_inverse=True)
-        return Rows(self.features[used], batch, self.tests[rows])
+        return type(self)(self.features[used], batch, self.tests[rows])
 
     @property
     def strength(self) -> Floats:
@@ -60,10 +59,7 @@ def at_ages(planned: Floats, ages: Floats) -> Floats:
 
 def specimen_codes(labels: np.ndarray, unknown: int) -> Ints:
     """Positions in SPECIMENS. Cubes and cylinders not marked 100 mm count as the standard size."""
-    codes = {
-        label: max(
-            (at for at, kind in enumerate(SPECIMENS) if label.startswith(kind)), default=unknown
-        )
-        for label in set(labels)
-    }
+    codes = dict.fromkeys(labels, unknown)
+    for place, kind in enumerate(SPECIMENS):
+        codes |= {label: place for label in codes if label.startswith(kind)}
     return np.array([codes[label] for label in labels], dtype=int)

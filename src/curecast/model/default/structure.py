@@ -1,7 +1,5 @@
 """From a register to rows, and from rows to their prior mean and covariance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -50,7 +48,7 @@ class Structure:
     covariance: ClassVar = Covariance
 
     @classmethod
-    def learn(cls, register: Register, features: BatchFeatures) -> Structure:
+    def learn(cls, register: Register, features: BatchFeatures) -> "Structure":
         """The structure that suits a register, with no law yet."""
         results = register.results
         tested = features[np.unique(results["row"])]

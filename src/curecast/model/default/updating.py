@@ -1,6 +1,7 @@
 """Updating a batch's forecast from its own results. The first axis of every array is the batch."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from curecast.model.default.rows import AGE, SITE_CURED, STRENGTH
 # A batch's latest result may lie this many standard deviations low by chance, or through the lab's
 # own curve. Whatever it lacks beyond that is the batch's, and stays with it in proportion.
 CHANCE_DEVIATES = 3.5
+
+Moments: TypeAlias = tuple[Floats, Floats, Floats]
 
 
 def leave_out(mean: Floats, shared: Floats, own: Floats, fitted: Floats) -> tuple[Floats, Floats]:
@@ -29,7 +32,7 @@ def leave_out(mean: Floats, shared: Floats, own: Floats, fitted: Floats) -> tupl
     return mean[:, k:] - pulled[:, :, 0], covariance + weights @ shared[:, :k, k:]
 
 
-def condition(mean: Floats, joint: Floats, shown: Floats, ages: Floats) -> tuple[Floats, ...]:
+def condition(mean: Floats, joint: Floats, shown: Floats, ages: Floats) -> Moments:
     """Update the last rows, at `ages`, from the first: the tests `shown`, in order of age.
 
     Returns their mean and covariance, and the sum of the squared standardised residuals.
