@@ -129,13 +129,12 @@ class _Slips:
     def mend(self) -> None:
         table, given = self.cast.table, self.cast.dates.unread | ~np.isnat(self.cast.values)
         starts = self._castings(np.diff(self.cast.coded[0][latest(given)], prepend=-2) != 0)
-        misfits = {test: _misfit(self.days[test] - starts, due) for test, due in self.due.items()}
         # A further pour of the same day may leave its date blank, if its test date confirms it.
         further = table.any_of(c.filled & c.changes for c in table.of(*_NAMES))
-        further &= table.any_of(misfit < 1 for misfit in misfits.values())
+        further &= table.any_of(_misfit(self.days[t] - starts, self.due[t]) < 1 for t in self.due)
         self.days[self.cast] = np.where(given | further, starts, np.nan)
-        for test, misfit in misfits.items():
-            for row in np.flatnonzero(test.filled & (misfit == 1)).tolist():
+        for test in self.due:
+            for row in np.flatnonzero(test.filled & ~self._confirms(test, starts)).tolist():
                 self.days[test][row] = self._test(test, row, starts[row])[1]
         for column, best in self.days.items():
             if (changed := ~np.isnan(best) & (best != (before := _days(column.values)))).any():
@@ -153,10 +152,8 @@ class _Slips:
         low, high, ordered = _neighbours(starts, sure, self.mixed)
         astray = unread | (ordered & (np.maximum(low - starts, starts - high) > _NEAR_DAYS))
         tested, confirmed = np.zeros((2, len(heads)), bool)
-        for test, due in self.due.items():
-            ages, tested[run[test.filled]] = self.days[test] - starts[run], True
-            usual = (ages > 0) & (ages <= _USUAL_DAYS)
-            confirmed[run[np.where(due > 0, _misfit(ages, due) < 1, usual)]] = True
+        for test in self.due:
+            tested[run[test.filled]] = confirmed[run[self._confirms(test, starts[run])]] = True
         fresh = {test: test.filled & (opens | test.changes) for test in self.due}
         for n in np.flatnonzero(astray | (tested & ~confirmed & ~np.isnan(starts))):
             rows = range(heads[n], np.searchsorted(run, n, "right"))
@@ -164,6 +161,11 @@ class _Slips:
             span = (low[n], high[n]) if ordered[n] or unread[n] else (np.nan, np.nan)
             starts[n] = self._casting(heads[n], tests, span, astray[n])
         return starts[run]
+
+    def _confirms(self, test: Column, starts: Floats) -> Flags:
+        """Which tests are at about their due age or, with none due, at a usual one."""
+        ages, due = self.days[test] - starts, self.due[test]
+        return (_misfit(ages, due) < 1) | (np.isnan(due) & (ages > 0) & (ages <= _USUAL_DAYS))
 
     def _casting(self, row: int, tests: list[Cell], span: Span, astray: bool) -> float:
         """The best reading of one cast date, by its tests and the `span` that it should be in."""
