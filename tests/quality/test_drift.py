@@ -218,10 +218,11 @@ def test_the_largest_cause_is_named_and_the_causes_add_up(cause):
     assert north["effect_mpa"].sum() == pytest.approx(north["shift_mpa"].iloc[0])
 
 
-def test_corrections_come_close_to_the_true_ones():
+@pytest.mark.parametrize("cause", ["cement", "water"])
+def test_corrections_come_close_to_the_true_ones(cause):
     ratios = []
     for seed in range(5):
-        producer = Producer(seed, "Feret")
+        producer = Producer(seed, "Feret", cause)
         mixes = curecast.drift(producer.register).corrections.query("source == 'North'")
         ratios += list(
             mixes["cement_change_kg_m3"] / mixes["mix_code"].map(producer.true_correction)

@@ -85,6 +85,11 @@ class RecipeLaw:
         """For each recipe, what the coefficients multiply."""
         return np.array(list(Recipes(amounts, self.roles).terms().values())).T
 
+    def slope(self, recipe: Floats | None) -> float:
+        """The change in log strength for one of log(binder / water)."""
+        richness = np.nan if recipe is None else self.terms(recipe[None])[0, 0]
+        return float(self.coefficients[:2] @ (1, 2 * richness))
+
     def cement_for(self, recipe: Floats, gain: float) -> float:
         """The kg/m³ of cement alone, at constant water, that gives this gain in log strength."""
         binder = Recipes(recipe[None], self.roles).binder[0]

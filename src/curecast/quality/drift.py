@@ -16,6 +16,7 @@ from curecast.notes import Note, joined
 from curecast.quality.causes import RANGE_SDS, Shift, shifts_of, standing
 from curecast.quality.cusum import FALL, MIN_DAYS
 from curecast.quality.dosage import RecipeLaw, mixes_in_use
+from curecast.quality.inputs import RECIPE, WATER
 from curecast.quality.regression import PlantRegression
 from curecast.quality.requirements import dates_of, day_of
 from curecast.quality.series import believed_days
@@ -115,14 +116,19 @@ def _corrections(
 ) -> Iterator[Cells]:
     """What a shift does to each mix in use, and the cement that would undo it."""
     made = fit.series.part(within := shift.step.scope(fit.series) & (fit.series.cell_weight > 0))
-    losses = np.exp(fit.fitted - fit.lab_bias)[within] * np.expm1(-shift.size)
-    for name, own, _, recipe in mixes_in_use(made, made.day[-1]):
-        loss, since = losses[own[-1]], (made.day[own] >= shift.step.began).sum()
+    now, uses = np.exp(fit.fitted - fit.lab_bias)[within], list(mixes_in_use(made, made.day[-1]))
+    since = [(made.day[use.batches] >= shift.step.began).sum() for use in uses]
+    # Water and binder tell most in lean mixes, where strength changes fastest with w/b.
+    slopes = np.ma.masked_invalid([law.slope(use.recipe) for use in uses])
+    steeper = np.ma.filled(slopes / np.ma.average(slopes, weights=np.add(since, 1e-9)) - 1, 0)
+    changes = shift.size + steeper * sum(shift.parts.get(c, (0, 0))[0] for c in (WATER, RECIPE))
+    for (name, own, _, recipe), batches, change in zip(uses, since, changes, strict=True):
+        loss = now[own[-1]] * np.expm1(-change)
         cement, kg, basis = np.nan, loss * per_mpa, "rule of thumb"
         if recipe is not None:
             cement = recipe[list(made.roles).index("cement")]
-            kg, basis = law.cement_for(recipe, -shift.size), "model"
-        yield name, since, -loss, cement, max(kg, 0) if shift.may_be_the_lab else kg, basis
+            kg, basis = law.cement_for(recipe, -change), "model"
+        yield name, batches, -loss, cement, max(kg, 0) if shift.may_be_the_lab else kg, basis
 
 
 def _status(shift: Shift, corrections: list[Cells]) -> Row:
