@@ -163,9 +163,7 @@ def test_candidates_are_forecast_and_not_stored(fitted):
     assert fitted.get("status")["revision"] == before
 
 
-def test_forecasts_that_arrive_together_share_a_call_and_are_those_of_each_alone(
-    fitted, monkeypatch
-):
+def test_forecasts_that_share_a_call_are_those_of_each_alone(fitted, monkeypatch):
     fitted.client.put("/api/settings", json={"strength_class": "C30/37"})
     extras = [{}, {"specimen": None}, {"strength_class": "C50/60"}, {"cast_date": "2020-01-06"}]
     extras += [{"results": [{"age_days": 7, "strength_mpa": 12}]}, {"source": "Elsewhere"}]

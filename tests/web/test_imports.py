@@ -456,6 +456,16 @@ def test_a_row_with_no_name_keeps_its_results_when_its_mix_is_mended(site):
     assert changes(done) == {"corrected": 2, "unchanged_batches": 2}
 
 
+def test_many_nameless_rows_of_one_mix_are_each_found_again(site):
+    def register(weeks):
+        rows = [f"M1,{20 + n / 10},{30 + n / 10 if n < 40 * weeks else ''}" for n in range(80)]
+        return "\n".join(["Mix code,7 days,28 days", *rows[:: 1 if weeks == 1 else -1]])
+
+    site.load(register(1))
+    assert changes(site.load(register(2))) == {"new_specimens": 40, "unchanged_batches": 40}
+    assert site.strengths(site.get("batches")["items"][50]["batch"]) == [(7, 25), (28, 35)]
+
+
 def test_part_of_a_register_imported_again_takes_no_correction_back(site):
     header, *rows = WEEK_1.splitlines()
     part = "\n".join([header, *rows[2:]])

@@ -177,8 +177,10 @@ def _reached(connection: Connection, table: Table, change: int) -> set[int]:
 def _settle(connection: Connection, table: Table, ids: set[int]) -> list[Row]:
     """Rewrite, shelve or bring back these rows. Returns those that moved, as they were and are."""
     present, order, kept = _read(connection, table, ids), sorted(ids), set()
-    on_shelf = shelf.delete().where(among(shelf.c.row_id, ids)).filter_by(subject=table.name)
-    rows = present | {r.row_id: r.content for r in connection.execute(on_shelf.returning(shelf))}
+    on_shelf = among(shelf.c.row_id, ids) & (shelf.c.subject == table.name)
+    stored = connection.execute(select(shelf).where(on_shelf))
+    rows = present | {one.row_id: one.content for one in stored}
+    connection.execute(shelf.delete().where(on_shelf))
     for first, last in connection.execute(_STANDING.where(spans.c.subject == table.name)):
         kept.update(order[bisect_left(order, first) : bisect_right(order, last)])
     history = defaultdict(list)
