@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from curecast.arrays import Floats
-from curecast.errors import InputError
 from curecast.model.forecasts import Forecasts, stages
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
@@ -93,8 +92,6 @@ def strength_chart(
     Overdue batches are drawn only if there are no others. `forecast` is in SI units.
     """
     table = forecast.table.assign(row=forecast.rows).drop_duplicates("row")
-    if table.empty:
-        raise InputError("There are no batches to draw.")
     if "status" in table and (table["status"] != "overdue").any():
         table = table[table["status"] != "overdue"]
     judged, many = "advice" in table, len(table) > MAX_PANELS

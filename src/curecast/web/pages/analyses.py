@@ -12,9 +12,8 @@ import pandas as pd
 from markupsafe import Markup
 
 import curecast as api
-from curecast.design.materials import catalogue as with_defaults
+from curecast.api.research import rate_additions
 from curecast.errors import InputError
-from curecast.evaluation.efficiency import material_cards
 from curecast.notes import joined
 from curecast.present import charts, sections
 from curecast.present.documents import Section
@@ -110,8 +109,7 @@ class View(Snapshot):
             return sections.track_record(track_record(self._chosen()), self.units)
         if name == "review":
             return sections.review(self._review(), self.units)
-        known = with_defaults(self.register.materials, self.materials)
-        found, notes = material_cards(self._chosen(), {n: it.co2_kg_kg for n, it in known.items()})
+        _, found, notes = rate_additions(self._chosen(), self.materials)
         if not found:
             raise InputError(*notes or ["No addition has results at different amounts yet."])
         return Section("", {"": found["Materials"]}, [efficiency(found["Efficiency"])], notes)
