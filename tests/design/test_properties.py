@@ -133,3 +133,8 @@ def test_two_limits_on_one_thing_both_hold(design, durable):
     bounds = ["w/b=:0.4", "water_binder_ratio=0.3:", "slump=20:"]
     mix = design(durable, required=30, slump=(120, 190), bounds=bounds).iloc[0]
     assert mix.water_binder_ratio <= 0.4 and mix.expected_slump_mm > 120
+
+
+def test_two_ranges_that_do_not_overlap_are_refused(design, durable):
+    with pytest.raises(curecast.InputError, match="two ranges for slump do not overlap"):
+        design(durable, required=30, slump=(10, 50), bounds=["slump=200:"])

@@ -44,6 +44,8 @@ class PropertyLimit:
         """Equal ends are a target, for slump or flow."""
         if low and low == high and column in (SLUMP, "flow_mm"):
             return cls(column, low - TARGET_WITHIN_MM, low + TARGET_WITHIN_MM, trimmed=True)
+        if low > high:
+            raise InputError(f"The two ranges for {Column.of(column).label} do not overlap.")
         if low == high:
             text = "No batch can be held to one value of {name}. Give a range, with {bound}."
             text = "Give the air as {air}." if column == "air_pct" else text

@@ -110,8 +110,9 @@ def _first_series(
         groups.append(pool[own][_best_fifth(merit[own])])
     spans = np.maximum(np.ptp(pool, axis=0), 1e-6)
     weights = np.where(np.isin(plant.names, new), _NEW_WEIGHT, problem.region.importance) / spans
-    first = groups[0] * weights
-    picked = [groups[0][cdist(first, [first.mean(axis=0)]).argmin()]]
+    # A control is a middling mix. Without one, the series starts from its most promising.
+    middling = cdist(groups[0] * weights, [groups[0].mean(axis=0) * weights]).argmin()
+    picked = [groups[0][middling if "control" in names else 0]]
     for group in groups[1:]:
         apart = cdist(group * weights, np.vstack([under_way, *picked]) * weights).min(axis=1)
         picked += [group[apart.argmax()]] * bool(apart.any())
@@ -128,8 +129,8 @@ def _merit(problem: Problem, pool: Floats) -> Floats:
     return sum(charges, 4e-3 * problem.plant.carbon(pool))
 
 
-def _best_fifth(merit: Floats) -> np.ndarray:
-    return merit <= np.quantile(merit, 0.2)
+def _best_fifth(merit: Floats) -> Ints:
+    return merit.argsort()[: len(merit) // 5 + 1]
 
 
 def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
