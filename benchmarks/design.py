@@ -9,8 +9,8 @@ import sys
 import tempfile
 import time
 import warnings
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -73,23 +73,14 @@ COMMANDS = (
 )
 
 
-@dataclass(frozen=True)
 class Lab:
-    seed: int
+    """A simulated lab with laws of its own. `many` mixes stand for all that its bounds allow."""
 
-    @property
-    def additions(self) -> tuple[str, str]:
-        return PAIRS[self.seed % 3]
-
-    @property
-    def bounds(self) -> dict:
+    def __init__(self, seed: int) -> None:
+        self.seed, self.additions = seed, PAIRS[seed % 3]
         shares = {f"{name}_share": (0, ADDITIONS[name][0]) for name in self.additions}
-        return RANGES | shares | {"superplasticiser_share": DOSE}
-
-    @cached_property
-    def many(self) -> pd.DataFrame:
-        """Enough mixes to stand for all that the bounds allow."""
-        return self.mixes(40_000, np.random.default_rng(self.seed))
+        self.bounds = RANGES | shares | {"superplasticiser_share": DOSE}
+        self.many = self.mixes(40_000, np.random.default_rng(seed))
 
     def mixes(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
         """Random mixes inside the bounds, each of which fills a cubic metre."""
