@@ -61,10 +61,15 @@ def watch(
     """
     quiet *= 1 + 1 / LATE_RARER  # The two tracks share the false alarms.
     leads = len(early.day) > MIN_DAYS and 2 * len(early.day) >= len(late.day)
-    tracks = (early, quiet), (late, quiet * (LATE_RARER if leads else 1))
+    tracks = []
+    for track, days in (early, quiet), (late, quiet * (LATE_RARER if leads else 1)):
+        if len(track.day) > MIN_DAYS:
+            size = shift * math.sqrt(np.median(track.weight)) / (scatter := track.scatter)
+            limits = [[threshold(size, rarer * days)] for rarer in (1, RISES_RARER)]
+            tracks.append((track, np.multiply(limits, scatter**2)))
     alarms, pieces = list[Alarm](), list[Floats]([np.zeros((0, 3))])
     while True:
-        runs = [_run(*track, shift, alarms) for track in tracks if len(track[0].day) > MIN_DAYS]
+        runs = [_run(*track, shift, alarms) for track in tracks]
         alarm = min((alarm for _, found in runs for alarm in found), default=None)
         pieces += [sums[sums[:, 0] <= (alarm.cast if alarm else np.inf)] for sums, _ in runs]
         if alarm is None:
@@ -73,11 +78,12 @@ def watch(
         alarms.append(alarm)
 
 
-def _run(track: Daily, quiet: float, shift: float, past: list[Alarm]) -> tuple[Floats, list[Alarm]]:
+def _run(
+    track: Daily, limits: Floats, shift: float, past: list[Alarm]
+) -> tuple[Floats, list[Alarm]]:
     """Day, fall and rise since the last alarm, each day judged against the days before it."""
-    size = shift * math.sqrt(np.median(track.weight)) / (scatter := track.scatter)
-    limits = [[threshold(size, days) * scatter**2] for days in (quiet, quiet * RISES_RARER)]
-    day, mean, weight, age = np.array(track)[:, track.day >= (past[-1].began if past else -np.inf)]
+    start = np.searchsorted(track.day, past[-1].began) if past else 0
+    day, mean, weight, age = (values[start:] for values in track)
     seen = np.cumsum(weight) - weight + 1e-12
     residual = mean - (np.cumsum(weight * mean) - weight * mean) / seen
     weight = (day > past[-1].cast if past else 1) / (1 / weight + 1 / seen)

@@ -92,7 +92,7 @@ class RecipeLaw:
 
     def cement_for(self, recipe: Floats, gain: float) -> float:
         """The kg/m³ of cement alone, at constant water, that gives this gain in log strength."""
-        binder = Recipes(recipe[None], self.roles).binder[0]
+        binder = recipe @ [role in ("cement", "addition") for role in self.roles.values()]
         kg = np.sort(binder * gain * np.linspace(1 / 2.5, 1 / 0.6, 50))
         tried = self.terms(recipe + np.outer([0, *kg], [name == "cement" for name in self.roles]))
         return float(np.interp(gain, (tried[1:] - tried[0]) @ self.coefficients, kg))

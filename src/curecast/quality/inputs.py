@@ -44,7 +44,7 @@ class Recipes:
         self.binder = np.where((binder := self.binders.sum(axis=1)) > 0, binder, np.nan)
         shares = zip(roles, amounts.T / self.binder, strict=True)
         self.additions = {name: share for name, share in shares if roles[name] == "addition"}
-        self.extra_cement = np.nan_to_num(self.cement / self.binder - USUAL_CEMENT_SHARE)
+        self.extra_cement = np.where(binder > 0, self.cement / self.binder - USUAL_CEMENT_SHARE, 0)
 
     def terms(self) -> dict[Input, Floats]:
         """A curve in log(binder / water), which each addition's share moves and tilts."""

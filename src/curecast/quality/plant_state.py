@@ -108,15 +108,15 @@ def falls(states: dict[str, PlantState], batches: Register) -> tuple[Floats, Flo
 
 
 def _steps_today(plant: History) -> Iterator[tuple[Step, Note]]:
-    """The shifts that stand; and the last batches, if low in a run too short for a warning."""
+    """The shifts that stand; and the last batches, if a run too short for an alarm is as low."""
     for shift in standing(shifts_of(plant)):
         yield shift.step._replace(size=shift.size), shift.note
     tested = np.flatnonzero(plant.fit.series.weight > 0)[::-1]
     low = plant.fit.residual[tested[:RUN_BATCHES]]
     deviates = (low / plant.fit.scatter).clip(-MAX_BATCH_SDS)
     together = deviates.cumsum() / np.sqrt(np.arange(len(low)) + 1)
-    if len(tested) >= 2 * RUN_BATCHES and together.min() < -RUN_SDS:
-        count = int(together.argmin()) + 1
-        size, days = low[:count].clip(np.log(0.8)).mean(), plant.fit.series.day[tested]
+    count, days = int(together.argmin()) + 1, plant.fit.series.day[tested]
+    size, clear = low[:count].clip(np.log(0.8)).mean(), together.min() < -RUN_SDS
+    if clear and len(tested) >= 2 * RUN_BATCHES and size < -2 * plant.min_size:
         began = min(days[count] + 1, days[count - 1])
         yield Step(began, size), Note(_LOW_RUN, count=count, share=-np.expm1(size))

@@ -78,10 +78,9 @@ class Series:
 
 def group_means(groups: Ints, values: Floats, weight: Floats) -> Floats:
     """For each row, the weighted mean of `values` over its group; 0 in one with no weight."""
-    table = values.reshape(len(groups), -1)
-    shares, width = weight / np.maximum(np.bincount(groups, weight), 1e-12)[groups], table.shape[1]
-    places = (groups[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(places, (table * shares[:, None]).ravel())[places].reshape(values.shape)
+    shares = weight / np.maximum(np.bincount(groups, weight), 1e-12)[groups]
+    means = [np.bincount(groups, shares * column) for column in np.atleast_2d(values.T)]
+    return np.array(means, dtype=float).T[groups].reshape(values.shape)
 
 
 def believed_days(register: Register) -> Floats:

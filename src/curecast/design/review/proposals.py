@@ -64,7 +64,8 @@ class Candidates:
         moves -= np.outer(moves @ litres, sand / (sand @ litres + 1e-9)).round()
         self.moves = moves = moves[(old + moves >= 0).all(axis=1)]
 
-        terms = law.terms(old + moves) - law.terms(old[None])
+        terms = law.terms(np.vstack([old + moves, old]))
+        terms = terms[:-1] - terms[-1]
         self.change, self.early = terms @ law.coefficients, terms @ (law.coefficients - law.gain)
         self.error = np.sqrt(((terms @ law.covariance) * terms).sum(axis=1))
         kg, cement_kg, new = moves @ binder, moves[:, cement], old + moves
