@@ -300,6 +300,30 @@ def test_a_later_day_makes_the_same_pours_overdue_as_in_the_library(site, monkey
     assert tile(site, "Overdue") > before
 
 
+def test_a_refit_brings_a_fall_and_its_undoing_to_the_pours_that_did_not_change(site, monkeypatch):
+    monkeypatch.setattr("curecast.web.board.MAX_CHANGED", 0.5)
+    site.load(csv_of(simulated.producer(600, seed=4, last_date=date.today() - timedelta(30))))
+
+    def chances():
+        site.refit()
+        shown = {row["batch"]: row for row in site.get("forecasts", limit=1000)["items"]}
+        expected = forecast(site.register()).table.query("status == 'pending'")
+        found = {name: row["p_meets"] for name, row in shown.items()}
+        assert found == pytest.approx(dict(zip(expected.batch, expected.p_meets, strict=True)))
+        return shown
+
+    before, changes = chances(), []
+    untouched, *weak = [row for row in before.values() if "result" not in row["stage"]]
+    for row in weak:
+        low = round(0.5 * row["mean_mpa"], 1)
+        site.post("measurements", batch=row["batch"], age_days=7, strength_mpa=low)
+        changes.append(site.get("status")["revision"])
+    assert chances()[untouched["batch"]]["mean_mpa"] < untouched["mean_mpa"]
+    for change in changes:
+        submit(site, f"/undo/{change}").raise_for_status()
+    assert chances().keys() == before.keys()
+
+
 def test_the_filter_and_the_search_choose_one_plant_and_stay_in_every_link(fitted):
     plants = fitted.register().batches["source"]
     for query in ("q=Plant+A", "source=Plant+A"):

@@ -97,8 +97,8 @@ class Adviser:
 class Board:
     """The lists of open pours and of due tests.
 
-    The library works each out for the whole register once. After that it is asked only about the
-    batches that have changed since, so a page does not slow down as the register grows.
+    The library works each out for the whole register once for each model. After that it is asked
+    only about the batches that have changed, so a page does not slow down as the register grows.
     """
 
     def __init__(self) -> None:
@@ -117,6 +117,10 @@ class Board:
             return adviser.ask(register, open_only=True, today=self._today).table
 
         with self._lock:
+            # Drift is judged from the whole register, which must not be older than the model.
+            learned, revision = adviser.fitted.strength.register, adviser.fitted.about["revision"]
+            if learned and learned is not self._whole and revision >= self._read_at:
+                self._start(learned, revision)
             self._catch_up(connection)
             self._advance(connection, adviser, ask)
             if (table := self._table("pours", (adviser, self._today), ask)) is not self._pours[0]:
@@ -145,6 +149,11 @@ class Board:
             self._catch_up(connection)
             return self._habits | typed
 
+    def _start(self, whole: Register, revision: int) -> None:
+        """Begin again from the whole register, as it was at that revision."""
+        self._whole, self._changed, self._tables = whole, [], {}
+        self._habits, self._read_at, self._revision = testing_plans(whole), revision, 0
+
     def _catch_up(self, connection: Connection) -> None:
         """Read the batches that have changed or, if those are many, the whole register."""
         if (revision := batches.revision(connection)) <= self._revision:
@@ -153,8 +162,7 @@ class Board:
         gone = len(self._whole) - batches.count(connection, batches.matching())
         moved = batches.count(connection, ids) + max(gone, 0)
         if moved > len(self._whole) * MAX_CHANGED or inputs != self._inputs:
-            self._whole, self._changed, self._tables = batches.register(connection), [], {}
-            self._habits, self._read_at = testing_plans(self._whole), revision
+            self._start(batches.register(connection), revision)
         else:
             self._changed = batches.load(connection, ids)
         self._today = dated(self._whole, to_register(self._changed, inputs))[0]
