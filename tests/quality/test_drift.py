@@ -89,6 +89,16 @@ def test_a_record_that_opens_with_a_bad_month_takes_no_cement_out():
     assert standing(plant(np.where(DAY < 30, 30.0, 40.0)))["status"] == "stable"
 
 
+def test_no_rise_stands_while_the_latest_results_lean_low():
+    registers = (
+        plant(np.select([DAYS - days <= DAY, DAY >= 100], [41.0, 46.0], 40))
+        for days in range(8, 16)
+    )
+    found = [curecast.drift(register) for register in registers]
+    leaning = [one for one in found if 0.6 <= one.points["fall"].iloc[-1] < 1]
+    assert leaning and all(one.summary["status"][0] == "stable" for one in leaning)
+
+
 def test_a_low_run_counts_on_top_of_an_old_fall():
     register = plant(np.select([DAY >= DAYS - 9, DAY >= 60], [30.0, 36.0], 40))
     shift = falls(plant_states(register, OnlyPredicts(36.0)), register)[0]

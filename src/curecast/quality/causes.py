@@ -108,8 +108,8 @@ def _in_turn(history: History, steps: list[Step]) -> Iterator[Shift]:
     now = Shift(fit, step, spells[base], _today(fit, step, edges[-2]))
     needed = max(history.min_size, NET_ERRORS * now.error * (base < last))
     # A rise needs a level to have risen from. After a year it is the plant's usual level.
-    timely = now.size < 0 or step.began > max(day[0] + BRIEF_DAYS, day[-1] - YEAR_DAYS)
-    now.standing = bool(timely and now.size * np.sign(step.size) >= needed)
+    timely = step.began > max(day[0] + BRIEF_DAYS, day[-1] - YEAR_DAYS) and not history.leans_low
+    now.standing = bool((timely or now.size < 0) and now.size * np.sign(step.size) >= needed)
     for n, past in enumerate(steps[: first if now.standing else None]):
         end = min(edges[n + 2], past.began + BEFORE_DAYS)
         yield Shift(fit, past, spells[n], _spell(fit, past, past.began, end, AFTER_DAYS))

@@ -27,7 +27,7 @@ from curecast.register.register import Register
 
 DOWN, UP, STABLE, TOO_FEW = STATUSES = ("down", "up", "stable", "too few results")
 CONFIRMED, EARLY_WARNING = "confirmed", "early warning"
-LEANING_SUM, MAX_PAST_SHIFTS = 0.6, 4
+MAX_PAST_SHIFTS = 4
 _STATUS = """source status batches began raised shift_mpa shift_se_mpa shift_pct evidence
     cement_change_kg_m3 cement_basis mix_code cause reason"""
 _ALARMS = "source direction began raised test_age_days shift_mpa lasted"
@@ -160,8 +160,7 @@ def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
             text += "from the concrete. Send specimens of the same batches to both labs."
             yield Note(text, lab=shift.lab)
     if not today:
-        leaning = plant.sums["fall"].iloc[-1] >= LEANING_SUM
-        yield "No alarm, but the latest results lean low." if leaning else "No shift today."
+        yield "No alarm, but the latest results lean low." if plant.leans_low else "No shift today."
         past = sorted((s for s in shifts if not s.of_testing), key=lambda s: s.step.began)
         yield from (shift.note for shift in past[-MAX_PAST_SHIFTS:])
         for alarm in [alarm for alarm in plant.alarms if alarm.direction == FALL and not past][-1:]:

@@ -22,7 +22,7 @@ MIN_BEFORE, MIN_AFTER = 5, 3
 FRESH_DAYS = 21
 """For this long after an alarm, the later tests that would confirm it are still to come."""
 BUSY_RESULTS, MAX_WATCHED, MAX_LOCAL_STEPS = 15, 20, 5
-HANDOVER_SHARE, NEAR_DAYS, OUTLIER_SDS = 0.25, 120, 2.5
+HANDOVER_SHARE, NEAR_DAYS, OUTLIER_SDS, LEANING_SUM = 0.25, 120, 2.5, 0.6
 WALK_SDS = (0.003, 0.006, 0.012, 0.024)
 
 
@@ -56,6 +56,7 @@ class History:
         early = track(value + plant.early - plant.value, plant.early_age)
         late, quiet = track(value, plant.final_age), rules.drift["false_alarm_days"]
         self.alarms, self.sums = watch(early, late, sought, quiet)
+        self.leans_low = (self.sums["fall"].tail(1) >= LEANING_SUM).any()
         self.daily, self.min_size = Daily.of(plant.day, value, plant.weight * compared), sought / 2
         self.steps = _plant_steps(self.daily, self.alarms, self.min_size) + local + loose.steps
         self.fit = PlantRegression(plant, self.steps, WALK_SDS)

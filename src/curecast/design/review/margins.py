@@ -48,6 +48,7 @@ class Plant:
         days = today + np.arange(MONTH_DAYS * (12 if np.ptp(series.day) >= MIN_SEASONS_DAYS else 1))
         ahead = inputs.seasonal(series.day, season - season[-1], on=days)
         self.season = ahead.reshape(-1, MONTH_DAYS).min(axis=1)
+        self.season[0] = min(self.season[0], 0)
         self.labs = fit.lab_bias[tested][-3 * LATEST_BATCHES :]
         self.low = tested & (fit.residual < -TOO_LOW_SDS * fit.scatter)
         self.odd = self.low | slipped[series.row]

@@ -7,7 +7,7 @@ from curecast.quality.specification import Specification
 
 
 class ReviewOptions(Specification):
-    """The options of `review` in Python, on the command line and in the REST API."""
+    """The options of `review` in Python and on the command line."""
 
     free_binder: bool = Field(False, description="Let the shares of a mix's additions change too.")
     keep_early: float | None = Field(
