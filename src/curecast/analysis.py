@@ -1,7 +1,5 @@
 """The shape that the result of every public function shares."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Array types and the few array idioms that every layer uses."""
 
-from __future__ import annotations
-
 from typing import Any, TypeAlias
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The one exception that means "the input needs correcting"."""
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
 

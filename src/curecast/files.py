@@ -1,7 +1,5 @@
 """Writing a file so that an interruption never leaves half of one."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Notes and errors as data, which each interface words in its own terms and the reader's units."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Independent jobs (folds, searches, plants) on this machine's cores or on a Dask cluster."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Progress of long work. The library reports it; an interface chooses whether to show it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

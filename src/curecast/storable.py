@@ -5,8 +5,6 @@ arrays, lists, tuples, dicts with text keys, or other storable objects. Files in
 rebuilt by their classes' stored names and fields, so those that such files hold must stay.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar

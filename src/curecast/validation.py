@@ -1,7 +1,5 @@
 """Checking options against the pydantic model that declares them."""
 
-from __future__ import annotations
-
 import os
 import tomllib
 from collections.abc import Mapping

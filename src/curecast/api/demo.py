@@ -1,8 +1,7 @@
 """The main job on bundled real data: two Cambridge mixes, replayed as their tests came in."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ class Demo:
     batches: Register
 
     @classmethod
-    def prepare(cls) -> Demo:
+    def prepare(cls) -> Self:
         unseen = bundled.cambridge(bundled.CAMBRIDGE_VALIDATION)
         # Few sites own a rheometer, so slump is the only fresh test that the replay is given.
         others = [name for name in FRESH_TESTS if name != "slump_mm"]

@@ -1,7 +1,5 @@
 """Checking a register, and starting one."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Notes and progress, on stderr."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 import time

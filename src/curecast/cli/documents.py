@@ -4,21 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import curecast
+from curecast.cli import options
 from curecast.cli.bundles import Risk, Specified
 from curecast.cli.console import note, units_on_screen
-from curecast.cli.options import (
-    HTML,
-    MATERIALS,
-    MODEL,
-    PRODUCER,
-    REGISTER,
-    RULES,
-    SINCE,
-    UNTIL,
-    destination,
-    flag,
-    option,
-)
+from curecast.cli.options import destination, flag, option
 from curecast.cli.output import Output, UnitsOption
 from curecast.cli.reading import Reading
 from curecast.errors import InputError
@@ -26,21 +15,23 @@ from curecast.notes import Note
 
 
 def _page(name: str) -> Path:
-    return destination("The HTML file to write.", "--output", "-o", suffixes=HTML, default=name)
+    return destination(
+        "The HTML file to write.", "--output", "-o", suffixes=options.HTML, default=name
+    )
 
 
 def report(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     output: Path = _page("curecast-report.html"),
-    producer: str = PRODUCER,
+    producer: str = options.PRODUCER,
     title: str | None = option("Default: the register's name."),
     client: str | None = option("Write this client's report."),
     site: str | None = option("Write a client's report on this site."),
-    since: str | None = SINCE,
-    until: str | None = UNTIL,
+    since: str | None = options.SINCE,
+    until: str | None = options.UNTIL,
     grid: bool = flag("Conformity by concrete and month.", "--grid"),
-    saved: Path | None = MODEL,
+    saved: Path | None = options.MODEL,
     display: UnitsOption,
     specified: Specified,
     risk: Risk,
@@ -73,13 +64,13 @@ def report(
 
 
 def submittal(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     mix: str = option("The mix code.", default=..., metavar="CODE"),
     output: Path = _page("curecast-submittal.html"),
     plant: str | None = option("Default: each that makes the mix."),
-    producer: str = PRODUCER,
-    materials: Path | None = MATERIALS,
+    producer: str = options.PRODUCER,
+    materials: Path | None = options.MATERIALS,
     display: UnitsOption,
     specified: Specified,
     reading: Reading,
@@ -96,7 +87,7 @@ def submittal(
 
 
 def strike(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     strength: float = option("On the batch's specimen: MPa, or psi with --units us.", default=...),
     confidence: float = option("The chance of having it by then.", default=0.95),
@@ -104,10 +95,12 @@ def strike(
     wanted: Path | None = option("Answer for every batch in this file.", "--for"),
     temperatures: Path | None = option("The concrete's log: time, temperature, perhaps batch."),
     maturity: str = option("arrhenius or nurse-saul.", default="arrhenius"),
-    saved: Path | None = MODEL,
-    record: Path | None = destination("Write a page to sign for each batch.", suffixes=HTML),
-    producer: str = PRODUCER,
-    rules: Path | None = RULES,
+    saved: Path | None = options.MODEL,
+    record: Path | None = destination(
+        "Write a page to sign for each batch.", suffixes=options.HTML
+    ),
+    producer: str = options.PRODUCER,
+    rules: Path | None = options.RULES,
     reading: Reading,
     out: Output,
 ) -> None:

@@ -3,31 +3,21 @@
 from pathlib import Path
 
 import curecast
+from curecast.cli import options
 from curecast.cli.bundles import Specified
 from curecast.cli.console import note, units_on_screen
-from curecast.cli.options import (
-    AGE,
-    DATE,
-    MODEL,
-    REGISTER,
-    RULES,
-    SINCE,
-    UNTIL,
-    chart,
-    flag,
-    option,
-)
+from curecast.cli.options import chart, flag, option
 from curecast.cli.output import Output, save_chart
 from curecast.cli.reading import Reading
 
 
 def conformity(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     criteria: str = option("EN 206: initial, continuous, identity.", default="auto"),
     by: str = option("Assess by family, mix, class or location.", default="family"),
-    since: str | None = SINCE,
-    until: str | None = UNTIL,
+    since: str | None = options.SINCE,
+    until: str | None = options.UNTIL,
     checks: bool = flag("List every check.", "--checks"),
     months: bool = flag("List each month's verdicts.", "--months"),
     plot: Path | None = chart("the worst concretes"),
@@ -68,15 +58,15 @@ def conformity(
 
 
 def drift(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
-    since: str | None = option("Use batches cast from this date on.", metavar=DATE),
+    since: str | None = option("Use batches cast from this date on.", metavar=options.DATE),
     alarms: bool = flag("List every past alarm, and not today's status.", "--alarms"),
     causes: bool = flag("List the causes of every shift, past ones too.", "--causes"),
     corrections: bool = flag("List the cement that corrects each mix.", "--corrections"),
     plot: Path | None = chart("the causes and control charts"),
-    age: float | None = AGE,
-    rules: Path | None = RULES,
+    age: float | None = options.AGE,
+    rules: Path | None = options.RULES,
     reading: Reading,
     out: Output,
 ) -> None:
@@ -109,10 +99,10 @@ def drift(
 
 
 def testing(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
-    age: float | None = AGE,
-    rules: Path | None = RULES,
+    age: float | None = options.AGE,
+    rules: Path | None = options.RULES,
     reading: Reading,
     out: Output,
 ) -> None:
@@ -128,11 +118,11 @@ def testing(
 
 
 def diagnose(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     batch: list[str] | None = option("Examine this batch. Repeat for several.", metavar="NAME"),
-    saved: Path | None = MODEL,
-    rules: Path | None = RULES,
+    saved: Path | None = options.MODEL,
+    rules: Path | None = options.RULES,
     reading: Reading,
     out: Output,
 ) -> None:

@@ -11,17 +11,9 @@ import typer
 
 import curecast
 from curecast import parallel
+from curecast.cli import options
 from curecast.cli.console import note, units_on_screen
-from curecast.cli.options import (
-    MATERIALS,
-    PRIOR_EXCLUDES,
-    REGISTER,
-    SCHEDULER,
-    SEED,
-    chart,
-    flag,
-    option,
-)
+from curecast.cli.options import chart, flag, option
 from curecast.cli.output import Output
 from curecast.cli.reading import Reading
 from curecast.errors import InputError
@@ -36,12 +28,12 @@ class Research:
 
     full: bool = flag("The papers' search budgets, and no sample in evaluate.", "--full")
     plot: Path | None = chart("the charts")
-    seed: int = SEED
-    scheduler: str | None = SCHEDULER
+    seed: int = options.SEED
+    scheduler: str | None = options.SCHEDULER
 
-    def run(self, study: Callable[..., curecast.Study], *of: Any, **options: Any) -> curecast.Study:
+    def run(self, study: Callable[..., curecast.Study], *of: Any, **more: Any) -> curecast.Study:
         with parallel.cluster(self.scheduler):
-            return study(*of, full=self.full, seed=self.seed, **options)
+            return study(*of, full=self.full, seed=self.seed, **more)
 
     def show(self, study: curecast.Study, out: Output, screen: Mapping[Any, Any]) -> None:
         """A workbook gets every table, and CSV or JSON the answer. `screen` stands in for that."""
@@ -54,7 +46,7 @@ class Research:
 
 
 def evaluate(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     method: list[str] | None = option(
         "default, two-layer-forest, gp-ensemble, firefly-forest, power-law, matern-gp, or all. "
@@ -67,7 +59,7 @@ def evaluate(
     early_age: float | None = option("Known at the early stage. Usually 7.", metavar="DAYS"),
     level: float = option("The share of results that a range should hold.", default=0.9),
     learning_curve: bool | None = option("Also refit on fewer mixes. Done by default for --plot."),
-    prior_excludes: str | None = PRIOR_EXCLUDES,
+    prior_excludes: str | None = options.PRIOR_EXCLUDES,
     research: Research,
     reading: Reading,
     out: Output,
@@ -99,13 +91,13 @@ def evaluate(
 
 
 def explain(
-    register: Path = REGISTER,
+    register: Path = options.REGISTER,
     *,
     method: str = option("A published method also shows its own search.", default="default"),
     age: float | None = option("Of the strength to explain. Usually 28.", metavar="DAYS"),
-    materials: Path | None = MATERIALS,
+    materials: Path | None = options.MATERIALS,
     drop_one: bool = option("Refit without each input. This takes most of the time.", default=True),
-    prior_excludes: str | None = PRIOR_EXCLUDES,
+    prior_excludes: str | None = options.PRIOR_EXCLUDES,
     research: Research,
     reading: Reading,
     out: Output,

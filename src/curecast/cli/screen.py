@@ -1,7 +1,5 @@
 """Tables laid out for a terminal. No number is ever cut short, and users' text stays text."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The two public data sets that ship with curecast. data/README.md has credits and licences."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -29,14 +27,9 @@ _CAMBRIDGE_COLUMNS = {
 }
 
 
-def cambridge_table() -> pd.DataFrame:
-    """All 35 Cambridge mixes, one to a row, under the table's own headers."""
-    return _table("cambridge_2025.csv")
-
-
 def cambridge(mixes: Sequence[str] = CAMBRIDGE_TRAINING) -> Register:
     """Cambridge mixes, tested on 100 mm cubes. By default, the 29 that the paper learns from."""
-    table = cambridge_table().rename(columns=_CAMBRIDGE_COLUMNS)
+    table = _table("cambridge_2025.csv").rename(columns=_CAMBRIDGE_COLUMNS)
     table = table[table["batch"].isin(mixes)]
     batches = table[list(_CAMBRIDGE_COLUMNS.values())].assign(specimen="cube 100")
     by_age = (

@@ -1,7 +1,5 @@
 """What a cement's designation says of it: EN 197, ASTM C150, C595 and C1157, and Indian grades."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The register's columns. Every amount is SI: kg/m³, MPa, mm, days, °C."""
 
-from __future__ import annotations
-
 from curecast.register.materials import Role, defaults
 
 MATERIALS: dict[str, Role] = {name: material.role for name, material in defaults().items()}

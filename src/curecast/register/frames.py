@@ -3,8 +3,6 @@
 Building a DataFrame and taking its columns out again costs more than forecasting one batch.
 """
 
-from __future__ import annotations
-
 from typing import TypeAlias
 
 import numpy as np

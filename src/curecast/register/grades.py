@@ -1,7 +1,5 @@
 """Strength classes as people type them: C30/37, M-30, G30, N32, K-300, 4000 psi."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one table of materials: each one's role, density and carbon."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Mapping
 from dataclasses import dataclass

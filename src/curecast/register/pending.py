@@ -1,7 +1,5 @@
 """A register's own "today", and which of its batches still await their result."""
 
-from __future__ import annotations
-
 from weakref import WeakKeyDictionary
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Each mix's testing plan: the ages at which its specimens are crushed, and how many."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 

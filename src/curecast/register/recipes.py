@@ -1,7 +1,5 @@
 """What follows from a recipe: its totals, its ratios, and which batches share it."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """The results that a forecast is about, and when two test ages count as one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeAlias
 

@@ -1,11 +1,10 @@
 """What any column means: its label, its unit in either system, and the values that are possible."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from math import inf
+from typing import Self
 
 import pandas as pd
 
@@ -68,7 +67,7 @@ class Column:
     high: float = inf
 
     @classmethod
-    def of(cls, name: str, system: str = "si", materials: Collection[str] = ()) -> Column:
+    def of(cls, name: str, system: str = "si", materials: Collection[str] = ()) -> Self:
         """The SI column of this name, in the "si" or the "us" system.
 
         The name tells the quantity: a material or `binder`, or one of `units.ENDINGS`. `materials`
@@ -113,11 +112,6 @@ def to_si(value: Amount, column: str, system: str = "us") -> Amount:
     27.58
     """
     return Column.of(column, system).unit.to_si(value)
-
-
-def from_si(value: Amount, column: str, system: str = "us") -> Amount:
-    """A value of an SI column, as `system` shows it."""
-    return Column.of(column, system).unit.from_si(value)
 
 
 def table_in(

@@ -4,8 +4,6 @@ Strength follows Powers' gel-space ratio: the share of the paste's space that hy
 Each binder hydrates at its own rate. No forecasting method here assumes that law.
 """
 
-from __future__ import annotations
-
 from datetime import date
 
 import numpy as np

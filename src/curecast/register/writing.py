@@ -1,7 +1,5 @@
 """Tables as CSV, JSON or xlsx. Text stays text: a spreadsheet never runs it as a formula."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -18,7 +16,6 @@ from curecast.files import replacing
 Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """One table, or several by title."""
 
-FORMATS = ("csv", "json", "xlsx")
 _XLSX_ROWS, _XLSX_COLUMNS, _SHEET_NAME_LENGTH = 1_048_576, 16_384, 31
 _XLSX_TEXT = 32_767
 FORMULA_START = r"'*(?:\s*[=+\-@]|[\t\r])"
@@ -78,22 +75,18 @@ def to_xlsx(tables: Tables) -> bytes:
     return buffer.getvalue()
 
 
-def to_bytes(tables: Tables, format: str) -> bytes:
-    """The content of a "csv", "json" or "xlsx" file."""
-    if format == "xlsx":
-        return to_xlsx(tables)
-    if format == "json":
-        return to_json(tables).encode()
-    if format == "csv":
-        text = to_csv(tables)
-        # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
-        return text.encode("ascii" if text.isascii() else "utf-8-sig")
-    raise InputError(f"Cannot write '{format}' files. End the name in .csv, .json or .xlsx.")
-
-
 def write(tables: Tables, path: str | os.PathLike[str]) -> None:
     """Write the kind of file that `path` ends in: all of it, or nothing."""
-    content = to_bytes(tables, Path(path).suffix.lower().removeprefix("."))
+    match Path(path).suffix.lower():
+        case ".xlsx":
+            content = to_xlsx(tables)
+        case ".json":
+            content = to_json(tables).encode()
+        case ".csv":
+            # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
+            content = (text := to_csv(tables)).encode("ascii" if text.isascii() else "utf-8-sig")
+        case _:
+            raise InputError(f"Cannot write {path}. End the name in .csv, .json or .xlsx.")
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
