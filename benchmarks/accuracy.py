@@ -104,8 +104,8 @@ def main():
         "### Accuracy on labs outside the prior\n\n"
         "Each small published study learns from none, four or three quarters of its mixes and "
         "forecasts the others. Errors are geometric means over labs, and coverage is that of the "
-        "90% range. Nothing was fitted to these labs, but earlier scores on them prompted wider "
-        "ranges for foamed and cementless concrete, and after an early result."
+        "90% range. Nothing was fitted to these labs, but one earlier score on them prompted "
+        "the wider ranges for foamed and cementless concrete."
     )
     show(small, ["learned", "stage"])
     show(small[small["learned"] != "nothing"], ["family"])

@@ -82,9 +82,7 @@ def calibrated(table):
 
     best = moved(minimize(loss, np.zeros(len(free)), method="Powell", tol=1e-4).x)
     portland = best | _holding(ordinary, best)
-    # Few labs have early results: too few to show that these need less widening than a recipe.
-    portland["few.early"] = max(portland["few.early"], portland["few"])
-    # Their hidden recipes vary less than all unknown ones do.
+    # Few labs have early results, and their hidden recipes vary less than all unknown ones do.
     blind = ordinary[ordinary["factor"] == NO_RECIPE]
     portland[NO_RECIPE] *= _inflation(blind["author"].nunique())
     # No other family has labs enough to show how far a further one can differ, so they share.
