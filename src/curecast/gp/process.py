@@ -50,12 +50,15 @@ class Layout:
         return self[np.isin(self.units, taken.index[taken])]
 
     def blocks(self, points: Floats, size: int) -> list[Ints]:
-        """The rows in blocks of `size` at most, cut across the main direction of their `points`."""
+        """The rows in blocks of `size` at most, each cut made across their `points`' main axis."""
+        if (count := -(-len(self.rows) // size)) == 1:
+            return [self.rows]
         centred = np.column_stack([points - points.mean(axis=0), np.zeros(len(points))])
         along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
         _, leader, group = np.unique(self.groups, return_index=True, return_inverse=True)
         order = np.lexsort((pd.factorize(self.units)[0], group, along[leader][group].round(9)))
-        return np.array_split(self.rows[order], -(-len(order) // size))
+        halves = map(np.sort, np.split(order, [len(order) * (count // 2) // count]))
+        return [block for half in halves for block in self[half].blocks(points[half], size)]
 
     def parts(self) -> list[Ints]:
         """The rows in bounded (units, rows of a unit) arrays that keep groups together."""
