@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from curecast import __version__
 from curecast.errors import InputError
-from curecast.web.pages import designs, history, imports, mixes, pour, pours, quality, session
+from curecast.web.pages import designs, history, imports, mixes, pours, quality, session
 from curecast.web.pages.visit import Visit
 from curecast.web.refusals import field_and_reason, refusal, worded_for_api
 from curecast.web.rest import forecasts, routes
@@ -52,7 +52,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     refused = {"model": Refused, "description": "Refused, with each field and its reason"}
     for api in (routes, forecasts):
         app.include_router(api.router, prefix="/api", responses={"4XX": refused})
-    for page in (pours, pour, mixes, designs, quality, imports, history, session):
+    for page in (pours, mixes, designs, quality, imports, history, session):
         app.include_router(page.router, include_in_schema=False)
     for suffix, kind in _TYPES.items():  # Windows's registry often has them wrong.
         mimetypes.add_type(kind, suffix)

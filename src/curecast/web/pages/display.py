@@ -20,14 +20,13 @@ _REQUIRED = "“{}” (a pour's own, or under Requirements)"
 # Options that the pages do not call by their own names.
 _CONTROLS = {
     **dict.fromkeys(("materials", "list_materials"), "the Materials page"),
-    **dict.fromkeys(("since", "until", "client", "site", "mix", "plant"), "the filter"),
-    **dict.fromkeys(("rules", "specification"), "the command line"),
+    **dict.fromkeys(("since", "until", "client"), "the filter"),
     **{name: f"“{name.title()}” under Requirements" for name in ("risk", "standard", "producer")},
     "strength_class": _REQUIRED.format("Strength class"),
     "specimen": _REQUIRED.format("Specimen"),
     "baseline": "the mix in the filter",
     "by": "the grouping above",
-    "exposure": "“Exposure” on the Designs page",
+    "exposure": "each pour's “Exposure class”",
     "production": "“Volume a year” when you save each mix",
     "temperatures": "a temperature log",
     "columns": "“Read as” on the import's preview",

@@ -1,13 +1,12 @@
 """Conformity, drift, testing, the review and the documents. Each part loads by itself."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from curecast.web import jobs
 from curecast.web.files import XLSX, download
-from curecast.web.pages.visit import Visit, Visited
+from curecast.web.pages.visit import Visited
 from curecast.web.refusals import NotFound
 from curecast.web.store import changes
 
@@ -15,11 +14,6 @@ Part = Literal["conformity", "drift", "testing", "review", "cards", "track-recor
 DOCUMENTS = ("report", "submittal", "client-report", "conformity-grid")
 
 router = APIRouter()
-
-
-def analysis(visit: Visit, name: str, *arguments: Any) -> Any:
-    """Wait for one of `analyses`, with the reader's filter and units."""
-    return visit.service.run(jobs.analysis, name, visit.chosen, visit.show.units, *arguments)
 
 
 @router.get("/quality")
@@ -31,7 +25,7 @@ def quality(visit: Visited) -> Response:
 def part(visit: Visited, name: Part, by: str = "family") -> Response:
     key = repr((name, by, visit.chosen, visit.show.units))
     state = visit.fitted if name == "track-record" else changes.latest(visit.connection)
-    html = visit.service.remembered(key, state, lambda: analysis(visit, "part", name, by))
+    html = visit.service.remembered(key, state, lambda: visit.analysis("part", name, by))
     return HTMLResponse(f'<div id="{name}" data-answer>{html}</div>')
 
 
@@ -39,10 +33,10 @@ def part(visit: Visited, name: Part, by: str = "family") -> Response:
 def document(visit: Visited, name: str) -> Response:
     if name not in DOCUMENTS:
         raise NotFound("path", "There is no such document.")
-    html = analysis(visit, name.replace("-", "_"), *[visit.service.title] * (name == "report"))
+    html = visit.analysis(name.replace("-", "_"), *[visit.service.title] * (name == "report"))
     return download(html, f"curecast-{name}.html", "text/html")
 
 
 @router.get("/review.xlsx")
 def workbook(visit: Visited) -> Response:
-    return download(analysis(visit, "workbook"), "curecast-review.xlsx", XLSX)
+    return download(visit.analysis("workbook"), "curecast-review.xlsx", XLSX)

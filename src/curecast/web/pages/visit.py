@@ -16,7 +16,7 @@ from curecast.present.display import COLOURS
 from curecast.present.documents import templates
 from curecast.quality.advice import CONCERN, percent
 from curecast.quality.standards import STANDARDS
-from curecast.web import recipes, schemas
+from curecast.web import jobs, recipes, schemas
 from curecast.web.board import Adviser
 from curecast.web.importing.drafts import summary
 from curecast.web.pages.display import Display, curve_specification, rows_of
@@ -104,15 +104,18 @@ class Visit(ExitStack):
 
     def read(self, key: str, query: Callable[..., Any], *arguments: str) -> Any:
         """`query(connection, *arguments)`, remembered under that key until the next change."""
-        state, ask = (changes.latest(self.connection), arguments), partial(query, self.connection)
-        return self.service.remembered(key, state, partial(ask, *arguments))
+        state = changes.latest(self.connection), arguments
+        return self.service.remembered(key, state, partial(query, self.connection, *arguments))
+
+    def analysis(self, name: str, *arguments: Any) -> Any:
+        """Wait for one of `analyses`, with the reader's filter and units."""
+        return self.service.run(jobs.analysis, name, self.chosen, self.show.units, *arguments)
 
     def render(self, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
         chosen = self.chosen if status_code == 200 else dict.fromkeys(FILTER, "")
         stamp, refitting = self.state()
-        common = {
+        common: dict[str, Any] = {
             "visit": self,
-            "show": self.show,
             "stamp": stamp,
             "refitting": refitting,
             "no_model": "" if self.fitted else self.service.why_no_model(self.connection),
@@ -122,7 +125,7 @@ class Visit(ExitStack):
             "at": partial(link, **chosen),
             "known": lambda fact: self.read(fact, recipes.known, fact),
         }
-        return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status_code)
+        return HTMLResponse(filled(template, self.show, **common, **values), status_code)
 
     def saved(self, text: str, change: int | None = None, **values: Any) -> HTMLResponse:
         """The confirmation of a write, from which it can be undone."""
