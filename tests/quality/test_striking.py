@@ -16,7 +16,7 @@ import curecast
 from curecast.errors import InputError
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
-from curecast.quality.maturity import MaturityFunction, TemperatureLog
+from curecast.quality.maturity import TemperatureLog
 from curecast.quality.rules import Rules
 from curecast.quality.striking import Question, striking_ages
 from curecast.register.register import Register
@@ -127,7 +127,7 @@ def test_the_reference_is_the_batchs_own_tank(columns, tank):
 
 def test_a_varying_log_is_integrated():
     log = TemperatureLog(np.array([0.0, 1, 3]), np.array([10.0, 50, 5]))
-    found = MaturityFunction("arrhenius", 20, 5000).equivalent_ages(log, np.array([3.0]))
+    found = found_for(pours(), 25, log=log).pours[0].maturity([3.0])
     exact = quad(lambda day: arrhenius(np.interp(day, log.days, log.celsius)), 0, 3, points=[1])
     assert found[0] == pytest.approx(exact[0], rel=1e-3)
 
@@ -145,7 +145,8 @@ def test_beyond_the_log_a_pour_is_taken_to_cool():
     assert row["age_days"] == pytest.approx(1 + 2 * (row["lab_age_days"] - 1), abs=0.025)
     assert abs(row["ready_at"] - start - pd.Timedelta(days=row["age_days"])) <= pd.Timedelta("1min")
     assert "beyond the log" in row["caution"]
-    assert TemperatureLog(np.array([0, 0.1, 2]), np.array([12.0, 60, 60])).afterwards_c == 12
+    heated = found_for(pours(), 25, log=TemperatureLog(np.array([0, 0.1, 2]), np.r_[12.0, 60, 60]))
+    assert np.diff(heated.pours[0].maturity([3, 4])) == pytest.approx(arrhenius(12))
 
 
 def test_a_log_that_starts_days_after_the_pour_earns_nothing_before():
@@ -188,10 +189,28 @@ def test_no_answer_is_earlier_than_a_specimen_that_fell_short(log, age, result, 
 @given(LOGS, st.floats(0.5, 7), st.floats(5, 45), st.floats(0.5, 0.99), st.sampled_from([0, 1]))
 def test_a_lower_site_result_never_gives_an_earlier_answer(log, age, result, share, whose):
     higher, lower = (
-        struck(25, 0.95, log, batches=pours(2, site=[(whose, age, mpa)]))["age_days"]
+        struck(25, 0.95, log, batches=pours(2, site=[(whose, age, mpa)]))
         for mpa in (result, share * result)
     )
-    assert np.nan_to_num(lower, nan=999) >= np.nan_to_num(higher, nan=999) - 0.011
+    later = np.nan_to_num([lower["age_days"] + 0.011, higher["age_days"]], nan=999)
+    assert later[0] >= later[1] or "be true" in higher["caution"]
+
+
+@pytest.mark.parametrize("cubes", [[35], [55], [5.5, 55], [5.5, 16]])
+def test_a_slip_in_a_site_result_of_a_cold_pour_gives_no_age(cubes):
+    row = struck(15, 0.95, steady(5), batches=pours(site=[(0, 1, mpa) for mpa in cubes]))
+    assert row[["age_days", "lower_now_mpa"]].isna().all() and "be true" in row["caution"]
+
+
+def test_young_specimens_may_differ_by_half_and_a_hot_bed_may_be_nearly_mature():
+    assert struck(15, 0.95, steady(10), batches=pours(site=[(0, 1, 5), (0, 1, 9)]))["age_days"] > 1
+    assert struck(25, 0.95, steady(65), batches=pours(site=[(0, 0.6, 33)]))["age_days"] < 0.6
+
+
+def test_one_slip_among_a_mixs_site_results_lifts_its_curve_by_a_tenth_at_most():
+    logs = {"B0": steady(10), "B1": steady(10, days=2)}
+    row = struck(15, 0.95, logs, batches=pours(2, site=[(0, 1, 55)]))
+    assert row["mean_now_mpa"] < 1.11 * eurocode(2 * arrhenius(10))
 
 
 def test_a_mixs_logged_site_results_calibrate_its_curve():

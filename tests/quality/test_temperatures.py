@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curecast.errors import InputError
-from curecast.quality.maturity import MaturityFunction
+from curecast.quality.maturity import InPlaceCurve, MaturityFunction
 from curecast.quality.temperatures import read_log as read_logs
 
 START = pd.Timestamp("2025-03-01 08:00")
@@ -109,7 +109,8 @@ TRUE = 12 + 14 * np.exp(-(((HOURS - 20) / 14) ** 2)) + 3 * np.sin(HOURS / 24 * 2
 
 def maturity(**sensors):
     log, notes = read_log(pd.DataFrame({"hours": HOURS, **sensors}))
-    return MaturityFunction("arrhenius", 20, 5000).equivalent_ages(log, HOURS / 24), notes
+    curve = InPlaceCurve(None, None, log, MaturityFunction("arrhenius", 20, 5000))
+    return curve.maturity(HOURS / 24), notes
 
 
 @given(st.integers(1, 90), st.integers(5, 40), st.sampled_from([85, -127, 999, 62, np.nan]))

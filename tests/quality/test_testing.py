@@ -22,6 +22,14 @@ def test_within_test_variation_of_pairs_in_closed_form():
     assert api.testing(register_of([{28: [39.0, 41.0]}] * 9)).table["rating"][0] == "too few sets"
 
 
+def test_one_slipped_decimal_point_does_not_make_a_lab_poor_but_many_do():
+    def rated(slips):
+        sets = [{28: [39.5, 40.5]}] * (100 - slips) + [{28: [4.0, 40.0]}] * slips
+        return api.testing(register_of(sets)).table["rating"][0]
+
+    assert (rated(1), rated(10)) == ("excellent", "poor")
+
+
 def test_technicians_are_rated_worst_first_and_their_scatter_is_priced():
     who = np.arange(600) % 3
     register = crushed(np.array([0.015, 0.045, 0.08])[who], technician=np.array(list("ABC"))[who])

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from curecast.api.model import STRENGTH, Model, fit
-from curecast.arrays import Ints
 from curecast.errors import InputError
 from curecast.model.forecasts import Forecasts, check_level, property_columns
 from curecast.notes import Note, Option
@@ -105,7 +104,7 @@ def forecast(
         if days is not None:
             raise InputError(f"{model.target} is forecast once for a batch. Leave out the age.")
         chosen = given.select(np.isnan(given.numbers(model.target))) if batches is None else given
-        rows: Ints = np.arange(len(chosen))
+        rows: np.ndarray = np.arange(len(chosen))
         status = np.full(len(chosen), "pending")
         columns = property_columns(forecaster, chosen, model.target, level)
         columns["outside"] = model.envelope.outside(chosen)

@@ -40,8 +40,8 @@ _MEASURED = (
 _SUSPECT = (
     "The {age:g}-day figure of {got:mpa} is far below the {usual:mpa} expected. Check the entry "
     "and the specimen; if both are sound, test a spare specimen now.",
-    "The {age:g}-day figure of {got:mpa} is too high to be true, as about {usual:mpa} is expected. "
-    "Check the entry, its units and the specimen's label; the forecast leaves it out.",
+    "The {age:g}-day figure of {got:mpa} is too high to be true beside the {usual:mpa} of its mix "
+    "or its next specimen. Check the entries, units and labels; the forecast leaves it out.",
 )
 
 

@@ -21,6 +21,8 @@ LOW_RATIO, TOO_LOW = 1.6, -2.5
 """A specimen is suspect if it is below its forecast by this factor, and this many deviations."""
 ORDINARY_SHARE, MIN_RESULTS = 0.25, 5
 """Specimens this near the median of so many results of their mix need no closer look."""
+MAX_HASTENING = 10
+"""Heat can make a site-cured specimen so many times its age, but no more than mature."""
 UNSEEN_FALL = 0.5
 """The share of the doubt about a plant's fall that a batch's own result leaves."""
 
@@ -76,19 +78,23 @@ class CautiousForecaster(Forecaster):
         rows, ages, got = map(batches.specimen_column, names[:3])
         keys = zip(batches.labels("mix_code")[rows], ages, strict=True)
         usual = np.array([self.medians.get(key, np.nan) for key in keys])
-        if not len(unusual := np.unique(rows[~(abs(got - usual) < ORDINARY_SHARE * usual)])):
+        ordinary = abs(got - usual) < ORDINARY_SHARE * usual
+        ordinary[list(too_strong(batches))] = False
+        if not len(unusual := np.unique(rows[~ordinary])):
             return {}
         places, batches = np.flatnonzero(np.isin(rows, unusual)), batches.select(unusual)
         rows, ages, got, curing, specimen, void = map(batches.specimen_column, names)
-        # Heat can hasten a site-cured specimen, but not far beyond the mature tank result.
-        ages = np.maximum(ages, SPECIFIED_AGE_DAYS * (curing == "site"))
-        days, day = np.unique(ages, return_inverse=True)
+        hastened = np.minimum(MAX_HASTENING * ages, SPECIFIED_AGE_DAYS) * (curing == "site")
+        days, day = np.unique(np.maximum(ages, hastened), return_inverse=True)
         expected = self.method.held_out().predict(batches.as_known(fresh=True), days)[rows, day]
-        low = (expected.deviate(got) < TOO_LOW) & (got < (usual := expected.mean) / LOW_RATIO)
+        usual, deviate = expected.mean, expected.deviate(got)
+        low = (deviate < TOO_LOW) & (got < usual / LOW_RATIO)
         low &= (specimen == judged_on(batches)[rows]) | (specimen == "")
-        weak = np.flatnonzero((low | (got <= 0)) & (curing != "site") & ~void).tolist()
-        found = too_strong(batches, expected=expected) | {n: usual[n] for n in weak}
-        return {int(places[n]): strength for n, strength in found.items()}
+        weak = (low | (got <= 0)) & (curing != "site") & ~void
+        # An ordinary specimen is not to blame for being far above a weak one.
+        blameless = np.isin(rows, rows[weak]) & (deviate < 1) & (curing != "site") & ~weak
+        found = too_strong(batches, expected=expected) | {n: usual[n] for n in weak.nonzero()[0]}
+        return {int(places[n]): found[n] for n in found if not blameless[n]}
 
     def _believed(self, batches: Register) -> Register:
         """The results that can be true, as they would be had their plant's strength not fallen."""

@@ -17,7 +17,7 @@ from curecast.quality.measured import measured
 from curecast.quality.requirements import day_of
 from curecast.quality.rules import Rules
 from curecast.quality.specification import Specification
-from curecast.quality.standards import STANDARDS, Standard, families
+from curecast.quality.standards import STANDARDS, Standard, en206
 from curecast.quality.standards.checks import ONE_RESULT, ROUNDING_MPA, Record
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.register.register import Register
@@ -119,14 +119,14 @@ def _assessed(results: Columns, criteria: str, rules: Rules) -> Iterator[tuple[S
     for key in pd.unique(keys := results["standard"][counted]):
         standard, rows = STANDARDS[key](rules, criteria), counted[keys == key]
         if len(joined := rows[member[rows] >= 0]):
-            members = families.confirmed(results, joined, standard.limits)
+            members = en206.confirmed(results, joined, standard.limits)
             left = members.rows[members.failed]
             results["concrete"][left], rows = member[left], np.setdiff1d(rows, left)
             if len(lean := joined[np.isin(member[joined], member[left])]):
-                yield standard, families.confirmed(results, lean, standard.limits)
+                yield standard, en206.confirmed(results, lean, standard.limits)
         record = Record(results, rows, results["concrete"][rows])
         if len(joined):
-            families.transpose(record, results, standard.limits)
+            en206.transpose(record, results, standard.limits)
         standard.assess(record)
         yield standard, record
 

@@ -12,6 +12,7 @@ import pandas as pd
 from curecast.arrays import Floats
 from curecast.errors import InputError
 from curecast.model.predictive import Predictive
+from curecast.quality.outliers import FAR_ABOVE, SUSPECT_RATIO, YOUNG_MPA
 from curecast.quality.rules import Rules
 from curecast.register import recipes
 from curecast.register.cements import activation_kj_mol, cement_of
@@ -23,7 +24,7 @@ ARRHENIUS, NURSE_SAUL = "arrhenius", "nurse-saul"
 KELVIN, GAS_CONSTANT_KJ = 273.15, 8.314e-3
 FREEZING_C, HOTTEST_C = 0.0, 70.0
 """Frozen concrete earns nothing, and heat above the second earns no more: it harms the concrete."""
-MAX_FRESH_C, WARMEST_AFTERWARDS_C = 45.0, 30.0
+MAX_FRESH_C, MAX_AFTER_C = 45.0, 30.0
 ASTM_TANK_C, INDIAN_TANK_C = 23.0, 27.0
 ACTIVATION_SD_K = (500.0, 800.0)
 """The standard deviation of E/R, for a binder that is known and for one that is not."""
@@ -44,12 +45,6 @@ class TemperatureLog:
     celsius: Floats
     start: pd.Timestamp | None = None
 
-    @property
-    def afterwards_c(self) -> float:
-        """Beyond the log a pour cools: to its last day's coldest, or to how it was placed."""
-        last_day = self.celsius[self.days >= self.days[-1] - 1]
-        return float(min(last_day.min(), self.celsius[0], WARMEST_AFTERWARDS_C))
-
 
 Logs = dict[str, TemperatureLog]
 """By batch. One under "" is of every batch."""
@@ -65,17 +60,15 @@ class MaturityFunction:
     activation_sd: float = 0.0
     datum_c: float = 0.0
 
-    def equivalent_ages(self, log: TemperatureLog | None, days: Any, sds: float = 0) -> Any:
-        """The age in the tank that `days` are worth, with the activation energy moved by `sds`."""
-        return np.interp(days, *_earned(self, log, sds)) if log else days
-
 
 @lru_cache(maxsize=128)
 def _earned(law: MaturityFunction, log: TemperatureLog, sds: float) -> tuple[Floats, Floats]:
     """Times from the log's start to long after its end, and the equivalent age at each."""
     days = np.union1d(log.days, np.arange(log.days[0], log.days[-1], 1 / 24))
     celsius = np.interp((days[1:] + days[:-1]) / 2, log.days, log.celsius)
-    days, celsius = np.append(days, 1e4), np.append(celsius, log.afterwards_c).clip(max=HOTTEST_C)
+    # Beyond the log a pour cools: to its last day's coldest, or to how it was placed.
+    after = log.celsius[log.days >= log.days[-1] - 1].min(initial=min(log.celsius[0], MAX_AFTER_C))
+    days, celsius = np.append(days, 1e4), np.append(celsius, after).clip(max=HOTTEST_C)
     colder = 1 / (celsius + KELVIN) - 1 / (law.tank_c + KELVIN)
     rate = np.exp(-(law.activation_k + sds * law.activation_sd) * colder) * (celsius >= FREEZING_C)
     if law.name == NURSE_SAUL:
@@ -111,7 +104,8 @@ class InPlaceCurve:
     tested: float = 0.0
 
     def maturity(self, days: Any, sds: float = 0) -> Any:
-        return self.function.equivalent_ages(self.log, days, sds)
+        """The age in the tank that `days` are worth, with the activation energy moved by `sds`."""
+        return np.interp(days, *_earned(self.function, self.log, sds)) if self.log else days
 
     def at(self, days: Any) -> Predictive:
         """A specimen cured with the concrete, the activation energy's doubt included."""
@@ -130,13 +124,16 @@ class InPlaceCurve:
     def calibrated(self, own: list[Result], others: list[Result]) -> Self:
         """As its `own` site-cured results and its mix's `others` show it.
 
-        A result with a log sets the level. One without may have been warmer or colder than this
-        pour, so it can only slow the curve. Its own latest is taken at face value if it is lower.
+        A result with a log sets the level; one without may have been warmer, so can only slow it.
+        Its own latest counts in full if lower. One far above its unfrozen log leaves no curve.
         """
+        high = (each.mpa > FAR_ABOVE * self.at(each.age).mean.clip(YOUNG_MPA) for each in own)
+        if self.log and self.log.celsius.min() >= FREEZING_C and any(high):
+            return replace(self, level=np.nan)
         pace = median([self._pace(result) for result in others if not result.log] or [1.0])
         levels = [replace(self, log=result.log)._level(result) for result in others if result.log]
         level, logs = median(levels or [1.0]), len({result.log for result in others} - {None})
-        level = min(level, level ** (logs / (logs + TRUSTED_AFTER)))
+        level = min(level, min(level, SUSPECT_RATIO) ** (logs / (logs + TRUSTED_AFTER)))
         if own and self.log:
             shown = replace(self, pace=pace)._level(own[-1])
             level = min(shown, (level * shown) ** 0.5, 1.2 * level)

@@ -5,8 +5,8 @@ import pandas as pd
 
 from curecast.errors import InputError
 from curecast.notes import Note, Option
-from curecast.quality.concretes import Columns, listed, mix_names, sound_specimens
-from curecast.quality.outliers import too_strong, voided
+from curecast.quality.concretes import Columns, listed, mix_names, numbered, sound_specimens
+from curecast.quality.outliers import above_their_mix, too_strong, voided
 from curecast.quality.requirements import CORES, SHORT, Requirements, dates_of, results_at
 from curecast.quality.rules import Rules
 from curecast.quality.specification import Specification
@@ -27,9 +27,13 @@ def measured(register: Register, asked: Specification) -> tuple[Columns, list[st
     """
     rules, needs = asked.rules, Requirements.of(register, asked).insist()
     names, cells = register.labels("batch"), register.labels("unreadable")
-    strength, tested_at, wide, slip = _results(register, needs, rules)
+    strength, tested_at, wide, high, unsure = _results(register, needs, rules)
     tested, trial, why = ~np.isnan(strength), register.trials(), needs.problem.copy()
     days, unread = register.cast_days(), (cells != "") & ~tested
+    mix, plants = mix_names(register), register.labels("source")
+    alike = numbered(plants, mix, needs.specified, needs.age, needs.shape)
+    unsure |= above_their_mix(strength, alike, days) & (mix != "")
+    slip = unsure & (strength >= needs.specified)  # One that is short even so may fail its group.
     why[needs.known & ~tested] = "No tank-cured result at the specified age."
     why[slip] = "A specimen is too strong to be true. Check its figure."
     why[unread] = "A strength could not be read: " + cells[unread]
@@ -46,7 +50,8 @@ def measured(register: Register, asked: Specification) -> tuple[Columns, list[st
     remarks = {
         "A strength of {names} could not be read. The rest counts.": counted & (cells != ""),
         "Not assessed: {names}.": due & ~counted & ~trial,
-        "Specimens disagree in {names}. They count unless marked void.": counted & wide,
+        "A specimen of {names} is far above the rest. Check their figures.": counted & high,
+        "Specimens disagree in {names}. They count unless marked void.": counted & wide & ~high,
         "Tested off the specified age: {names}.": counted & (abs(tested_at - needs.age) >= 1),
         "Undated, and taken in row order: {names}.": counted & np.isnan(days) & (days > 0).any(),
         "Cast long after the rest: {names}. Check the date.": counted & misdated,
@@ -54,13 +59,13 @@ def measured(register: Register, asked: Specification) -> tuple[Columns, list[st
     notes = [Note(text, names=listed(names[of])) for text, of in remarks.items() if of.any()]
 
     rows, ages, strengths = comparable_results(register)
-    doubted, mix, like = slip | unread, mix_names(register), np.arange(len(register))
+    doubted, like = unsure | unread, np.arange(len(register))
     nearly = (ages >= NEARLY_OF_AGE * needs.age[rows]) & (strengths < needs.limit[rows])
     doubted[rows[nearly & ~tested[rows]]] = True
     order = pd.Series(days).ffill().bfill().fillna(0).to_numpy()
     if (unclassed := ~needs.known & (mix != "") & (why != CORES) & (why != SHORT)).any():
         # A result with no class or specimen is in doubt if it is short of what its mix is asked.
-        of_mix = pd.Series(register.labels("source") + "|" + mix)
+        of_mix = pd.Series(numbered(plants, mix))
         beside = pd.Series(like).where(counted).iloc[np.argsort(order, kind="stable")]
         beside = beside.groupby(of_mix).ffill().groupby(of_mix).bfill().sort_index().dropna()
         own, other = beside.index.to_numpy(), beside.to_numpy(int)
@@ -79,7 +84,7 @@ def measured(register: Register, asked: Specification) -> tuple[Columns, list[st
 
 
 def _results(register: Register, needs: Requirements, rules: Rules) -> tuple[np.ndarray, ...]:
-    """Each batch's result and test age; whether its specimens disagree, or one passes it falsely.
+    """Each batch's result and test age; whether its set is wide, has a high one, and needs it.
 
     A low result counts however late it was tested. A set that fails even with a specimen too
     strong to be true stands, and one that passes without it counts without it.
@@ -105,6 +110,6 @@ def _results(register: Register, needs: Requirements, rules: Rules) -> tuple[np.
     rest = results_at(voided(register, high), age, rules)[0] if high else strength
     result = np.where((needs.standard == "nbr12655") & (count == 2), highest, strength)
     lifted = (rest != strength) & (result >= needs.limit)
-    slip = lifted & ~(rest >= needs.specified)
+    unsure = lifted & ~(rest >= needs.specified)
     wide = highest - lowest > widest * strength + 1e-9
-    return np.where(lifted & ~slip, rest, result), age, wide, slip
+    return np.where(lifted & ~unsure, rest, result), age, wide, lifted, unsure

@@ -150,8 +150,8 @@ def _answer(
         basis = f"{asked.function.title()} maturity" if log else "site-cured results"
     hours = _hours(days) if days < HOURS_BELOW_DAYS else np.nan
     answer: dict[str, Any] = {"age_days": days, "age_hours": hours}
-    doubted, fell_short = np.isnan(curve.tank.location[0]), site and site[-1].mpa < strength
-    untested = not site and lab_age < youngest
+    doubted = np.isnan(curve.level * curve.tank.location[0])
+    untested, fell_short = not site and lab_age < youngest, site and site[-1].mpa < strength
     cautions = {
         "one of its results cannot be read, or be true: correct it first": doubted,
         "not reached within a year": np.isnan(days) and not doubted,

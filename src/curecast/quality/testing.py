@@ -21,7 +21,8 @@ from curecast.register.register import Register
 RATINGS = {"excellent": 3.0, "very good": 4.0, "good": 5.0, "fair": 6.0}
 """ACI 214R, field control testing: each is below this within-test CV, in %. Above is poor."""
 MIN_SETS, LATEST_RESULTS, MARGIN_SDS = 10, 30, 2.0
-ATTAINABLE_CV = 0.02
+ATTAINABLE_CV, MAX_CV = 0.02, 0.2
+"""No set counts as wider than the second, or one slipped decimal point would outweigh the rest."""
 _BIASED = (
     "Test lab {lab} reads {share:.0%} {way} on the same mixes at the same time. Its results are "
     "corrected here, but conformity takes them as they are. Have its machine and curing checked."
@@ -40,7 +41,7 @@ def assess(register: Register, specification: Specification) -> Testing:
     specimens = sound_specimens(register).query("strength_mpa > 0")
     tests = specimens.groupby(["row", "age_days"])["strength_mpa"].agg(["mean", "var", "size"])
     tests = tests.assign(results=1, sets=tests["size"] > 1, free=tests["size"] - 1)
-    tests["squares"] = tests["var"] / tests["mean"] ** 2 * tests["free"]
+    tests["squares"] = (tests["var"] / tests["mean"] ** 2).clip(upper=MAX_CV**2) * tests["free"]
     fits = [plant.fit for plant in histories(register, specification)]
     labs, notes, rows = lab_biases(fits), bias_notes(fits), tests.index.get_level_values("row")
     if not tests["sets"].any():

@@ -1,10 +1,9 @@
 """What every standard provides, and what follows from it: the target mean and the chance."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from curecast.quality.standards.checks import Record
 
 SHARE_OF_RISK = 0.9
 """The sum behind the target mean is approximate, so it aims at this share of `group_risk`."""
+_normal = NormalDist().cdf
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -40,7 +40,8 @@ class Standard:
 
     def individual_limit(self, specified: Any, lot: Any = 1) -> Any:
         """The least that one result may be, in a lot of so many."""
-        return specified - self.limits["individual_margin"]
+        rule = self.limits
+        return specified * rule.get("individual_share", 1) - rule.get("individual_margin", 0)
 
     def group(self, specified: Any, sd: Any, results: Any) -> Group:
         """The next group of a concrete that has this many results."""
@@ -107,7 +108,3 @@ class Standard:
             return each * _normal((mean - specified - margin) / spread)
 
         return chance
-
-
-def _normal(z: float) -> float:
-    return math.erfc(-z / 2**0.5) / 2

@@ -1,7 +1,5 @@
 """Results in casting order, and the check of the group that each one ends."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

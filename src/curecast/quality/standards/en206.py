@@ -1,13 +1,18 @@
-"""EN 206:2013, 8.2.1 and Annex B: initial and continuous production, and identity testing."""
+"""EN 206:2013, 8.2.1 and Annex B: initial and continuous production, identity, and families."""
 
-import math
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from curecast.arrays import Floats, Ints
 from curecast.notes import Note
+from curecast.quality.concretes import Columns
+from curecast.quality.rules import Section
 from curecast.quality.standards.base import Group, Standard
 from curecast.quality.standards.checks import Record, looked_up
+
+_formula = cache(Note)  # Thousands of concretes share one, and wording it is slow.
 
 
 class En206(Standard):
@@ -26,7 +31,7 @@ class En206(Standard):
         (least, most), k = self.limits["trial_margins"], self.limits["trial_factor"]
         text = "fck + {k:g}s, with a margin of {least:#mpa} to {most:mpa}, until σ is established"
         margin = min(max(k * sd, least), most) if sd >= 0 else most
-        return {Note(text, k=k, least=least, most=most): specified + margin}
+        return {_formula(text, k=k, least=least, most=most): specified + margin}
 
     def assess(self, record: Record) -> None:
         """Each result is judged by the criteria that were in force when it came."""
@@ -68,8 +73,52 @@ class En206(Standard):
         own, latest = (record.sds(record.latest(n)) for n in (en["continuous_group"], needed))
         resumes = np.diff(last, prepend=-2) > 1
         given = np.where(young, so_far, np.where(resumes, latest[last - 1], np.nan))
-        sigma, before, after = math.nan, [], []
+        sigma, before, after = np.nan, [], []
         for fixed, s, anew in np.transpose([given, own[last], latest[last]]).tolist():
-            before.append(sigma := sigma if math.isnan(fixed) else fixed)
+            before.append(sigma := fixed if fixed >= 0 else sigma)
             after.append(sigma := sigma if low * sigma <= s <= high * sigma else anew)
         return np.maximum([before, after], en["least_sigma"])
+
+
+def confirmed(results: Columns, rows: Ints, en: Section) -> Record:
+    """Criterion 3, a member's own mean over its latest 15 within a year. One that fails leaves.
+
+    Only checks from its first leaving are kept, and the family answers for results that stay.
+    """
+    own, year = Record(results, rows, results["member"][rows]), en["continuous_within_days"]
+    own.first, own.criteria[:] = own.latest(en["continuous_group"], year), "family member"
+    sd = np.maximum(own.sds(own.latest(en["continuous_results"], year)), en["least_sigma"])
+    own.limit = looked_up(en["member_margins"], own.sizes)
+    np.putmask(own.limit, own.sizes >= en["continuous_group"], en["continuous_factor"] * sd)
+    own.closes, out = own.last_of(~np.isnan(own.limit)), own.failed
+    own.limit[np.maximum.accumulate(np.where(out, own.each, -1)) < own.start] = np.nan
+    own.least[~out] = -np.inf
+    return own
+
+
+def transpose(record: Record, results: Columns, en: Section) -> None:
+    """Move the results of the record's families to their reference concretes.
+
+    A member's target mean is the mean of its earlier results, and the reference is the member that
+    has lately been tested most. A richer member gives up the difference; a leaner gains nothing.
+    """
+    member, most = results["member"][record.rows], en["continuous_results"]
+    places = np.flatnonzero(member >= 0)
+    own = Record(results, record.rows[places], member[places])
+    places = places[np.argsort(member[places], kind="stable")]
+    earlier = np.minimum(own.each - own.start, most)
+    target, lately = np.zeros((2, len(member)))
+    target[places] = np.where(earlier, np.roll(own.means(own.latest(most)), 1), own.margins)
+    # The factor takes out the variance that an estimated target adds.
+    factor = np.sqrt(np.where(earlier, earlier / (earlier + 1), np.nan))
+    record.scatter = record.margins.copy()
+    record.scatter[places] = (own.margins - target[places]) * factor
+    turns = places + own.concrete * (len(member) + most)
+    lately[places] = own.each + 1 - np.searchsorted(turns, turns - most, "right")
+    rank = pd.Series(lately + record.start * (most + 1))
+    leads = (rank >= rank.rolling(en["continuous_group"], 1).max()).to_numpy()
+    reference = np.maximum.accumulate(record.each * leads)
+    # One result says little of a level, so surpluses count only once both have three.
+    known = np.minimum(lately, lately[reference]) > en["initial_group"]
+    surplus = np.maximum(target - target[reference], 0) * known * (member != member[reference])
+    record.transposed, record.reference = record.margins - surplus, record.rows[reference]
