@@ -196,6 +196,12 @@ def test_a_morning_on_a_phone_from_an_empty_start(start, visit):
     page.get_by_role("heading", name="Today", exact=True).click()
     expect(page.locator("#entered .pill")).to_be_visible()
     expect(page.get_by_label("C, specimen 1")).to_have_value("31")
+    # So does the grid, but its saved rows follow that model, and an undo.
+    expect(page.locator("#due .saved .pill")).to_be_visible()
+    page.locator("#toast").get_by_role("button", name="Undo").click()
+    expect(page.locator("#due .saved")).to_have_count(0)
+    page.get_by_label("A, specimen 1").fill("29.5")
+    page.get_by_label("A, specimen 2").fill("30.1")
     page.get_by_label("B, specimen 1").fill("29.5")
     page.get_by_role("button", name="Save all").click()
     expect(page.locator("#entered .saved")).to_have_count(3)

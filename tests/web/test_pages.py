@@ -324,6 +324,19 @@ def test_a_refit_brings_a_fall_and_its_undoing_to_the_pours_that_did_not_change(
     assert chances().keys() == before.keys()
 
 
+def test_a_failed_mean_of_a_family_member_opens_to_all_of_its_results(site):
+    results = [("Lean", 41), ("Rich", 45), ("Rich", 46), ("Lean", 34), ("Rich", 44), ("Lean", 34)]
+    results += [("Rich", 45), ("Lean", 34)]
+    rows = [
+        f"{ticket},{days_ago(60 - day)},{mix},F1,C30/37,cube 150,{mpa}"
+        for day, (ticket, (mix, mpa)) in enumerate(zip("QAZBYCXD", results, strict=True))
+    ]
+    site.load("\n".join(["Ticket,Cast date,Mix,Family,Class,Specimen,28 day (MPa)", *rows]))
+    page = site.client.get("/quality/conformity").raise_for_status().text
+    cards = [card.partition("</details>")[0] for card in page.split('class="failure"')[1:]]
+    assert ["Q", "B", "C", "D"] in [re.findall(r"batch=(\w)", card) for card in cards]
+
+
 def test_the_filter_and_the_search_choose_one_plant_and_stay_in_every_link(fitted):
     plants = fitted.register().batches["source"]
     for query in ("q=Plant+A", "source=Plant+A"):

@@ -122,7 +122,7 @@ def margin_chart(review: Review, units: str = "si") -> Chart:
 
 def _bars(rows: pd.DataFrame, x: str, y: str, units: str, title: str) -> Chart:
     """Bars in a colour for each `kind`, with their ranges, in panels."""
-    base = plot(rows, x, alt.Y(y, sort=None), units)
+    base = plot(rows, alt.X(x).axis(tickCount=5), alt.Y(y, sort=None), units)
     ranges = base.mark_rule(color=INK).encode(x="lower_mpa:Q", x2="upper_mpa:Q")
     layers = base.mark_bar().encode(_coloured({k: _BARS[k] for k in rows["kind"]})) + ranges
     chart = panels(layers.properties(width=250, height=alt.Step(17)), "panel", labelFontWeight=700)

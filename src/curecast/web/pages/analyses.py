@@ -28,6 +28,7 @@ from curecast.web.pages.display import Display
 from curecast.web.pages.visit import filled, link
 
 MAX_OPENED = 50
+_OF_A_MEMBER = ["source", "mix_code", "strength_class"]
 _LINK = Markup('<a href="{}">{}</a>')
 
 
@@ -93,10 +94,14 @@ class View(Snapshot):
         tables = {name: getattr(found, name) for name in ("table", "checks", "results")}
         tables = {name: table[table["concrete"].isin(concretes)] for name, table in tables.items()}
         found = self._narrowed(replace(found, **tables), "left_out")
-        groups = whole.results.set_index("batch", drop=False).groupby("concrete")
+        results = whole.results.set_index("batch", drop=False)
+        mixes = self.register.batches.set_index("batch").filter(_OF_A_MEMBER)
         for check in (opened := found.failures[:MAX_OPENED].to_dict("records")):
-            own = groups.get_group(check["concrete"]).drop(columns="concrete")
-            check["results"] = own.loc[check["first_batch"] : check["last_batch"]]
+            span = results.loc[check["first_batch"] : check["last_batch"]]
+            if (own := span["concrete"] == check["concrete"]).sum() < check["results"]:
+                # A member's mean also holds its results that stayed in the family.
+                own = (mixes.loc[span.index] == mixes.loc[check["last_batch"]]).all(axis=1)
+            check["results"] = span[own].drop(columns="concrete")
         return replace(sections.conformity(found, self.units), cards=opened)
 
     def _section(self, name: str) -> Section:

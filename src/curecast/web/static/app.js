@@ -181,8 +181,18 @@ async function catchUp(saved) {
   const stamp = page.getElementById("state").dataset.seen;
   const free = parts.filter((id) => !inUse($(id), saved));
   if (parts.some((id) => !page.getElementById(id))) return inUse(document.body, saved) || location.reload();
+  if (!free.includes("due")) renewSaved(page);
   swap(page, [...free, "curve-rows", ...(free.length === parts.length ? ["state"] : [])]);
   for (const form of all("[data-loads]")) if (form.stamp !== stamp) send(Object.assign(form, { stamp }));
+}
+
+// The grid stays while someone types in it, but a saved row follows an undo and any new advice.
+function renewSaved(page) {
+  for (const row of all("#due .saved")) {
+    const fresh = page.getElementById(row.id) ?? page.querySelector(`#entered [data-batch="${row.dataset.batch}"]`);
+    if (!fresh) row.remove();
+    else if (fresh.innerHTML !== row.innerHTML) row.replaceWith(Object.assign(fresh.cloneNode(true), { id: row.id }));
+  }
 }
 
 // In the grid, Enter goes to the next planned cell, and from a row's last cell saves the row.
