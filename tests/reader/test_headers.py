@@ -16,7 +16,8 @@ HEADERS = {
     "cement": "Cement (component 1)(kg in a m^3 mixture)|CEM II/A-L 32.5R"
     "|Type I/II|Zementgehalt|水泥|Cemnet",
     "slag": "BlastFurnaceSlag|blast_furnace_slag |GGBFS|Slag cement|escória|矿粉",
-    "fly_ash": "FLYASH|ash|Fly ash (class C)|Class F Fly Ash|Flugasche|cendres|ceniza|cinza|粉煤灰",
+    "fly_ash": "FLYASH|ash|Fly ash (class C)|Class F Fly Ash|Class F Ash"
+    "|Flugasche|cendres|ceniza|cinza|粉煤灰",
     "silica_fume": "SF|microsilica|Silikastaub|fumée de silice|humo de sílice|sílica ativa|硅灰",
     "water": "Water  (component 4)(kg in a m^3 mixture)|Watre|Wasser [l/m³]|水",
     "superplasticiser": "superplastic|Superplastisizer|Water_reducing_Admixture|Fließmittel|减水剂",

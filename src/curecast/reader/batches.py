@@ -4,27 +4,21 @@ import numpy as np
 import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
-from curecast.reader.cells import latest
-from curecast.reader.headers import RESULTS, ROLES
-from curecast.reader.records import (
-    OTHER_TEXT,
-    Fields,
-    Records,
-    Specimens,
-    first_rows,
-    groups_of,
-    known,
-    turn_within,
-)
+from curecast.reader.cells import first_rows, groups_of, latest, turn_within
+from curecast.reader.headers import OTHER_TEXT, RESULTS, ROLES
 from curecast.reader.table import Log, listed, short
 from curecast.reader.typed import as_text
+from curecast.reader.values import Fields, Records, Specimens, known
 from curecast.register import columns as own
 from curecast.register.recipes import SAME_MIX_KG, SAME_MIX_SHARE
 from curecast.register.register import Register
 
+MAX_RANGE = 0.15
+"""How far the specimens of one test may span, as a share of their mean (EN 206)."""
 _MAX_PROPERTY_AGES = _MAX_SLIPS_TOLD = 12
 _SLIP = "batch {name} has {strength:mpa} at {age:g} days. Check its decimal point."
 _SURELY_SET_MPA, _SURELY_SET_DAYS, _MAX_USUAL_MPA = 5, 7, 200
+_APART = "Rows {rows} differ too much to be one batch. If they are one, name it in a column."
 _ESSENTIAL = ("cement", "water", "fine", "coarse")
 _CLASH = "is a {noun} with {what} {here} here and {there} in row {row}. Correct or rename one."
 _TELLS_APART = (*own.IDENTITY[1:], *own.CONDITIONS, "supplier", "client", "site", OTHER_TEXT)
@@ -44,14 +38,16 @@ def collapse(records: Records, groups: Ints) -> Fields:
             found[name][groups[rows]] = values[rows]
         if values.dtype != float or kind in ROLES or (found[name][groups] == values)[rows].all():
             continue
-        found[name], ages = _means(groups[rows], values[rows], len(heads)), np.unique(slot[rows])
+        averaged, ages = {name: rows}, np.unique(slot[rows])
         if kind == "property" and 1 < len(ages) <= _MAX_PROPERTY_AGES and ages[-1] > 0:
             del found[name]  # A property that is tested at several ages gets a column for each.
-            for age, at in ((age, rows[slot[rows] == age]) for age in ages):
-                found[f"{name}_{age:g}d"] = _means(groups[at], values[at], len(heads))
+            averaged = {f"{name}_{age:g}d": rows[slot[rows] == age] for age in ages}
         elif kind == "covariate" and len(ages) > 1:
             records.kinds[name] = "property"
             records.log.note("{it} changes between a batch's tests, so it is no input.", it=name)
+        for label, at in averaged.items():
+            means = pd.Series(values[at]).groupby(groups[at]).mean()
+            found[label] = means.reindex(range(len(heads))).to_numpy(copy=True)
     return found
 
 
@@ -162,6 +158,11 @@ def group_rows(records: Records) -> np.ndarray:
             records.spoilt |= (clashes := clashes | clashes[records.opener])
             records.batch = groups_of(records.batch, np.where(clashes, _castings(records), -1))
         _find_copies(records, records.batch, ~unnamed, unnamed & False)
+        if any(c.says("pour") for table in records.tables for c in table.of("batch")):
+            # A pour may be sampled more than once: that shows where a row holds a set.
+            several = np.bincount(records.specimens.row, minlength=len(names)) > 1
+            sets = _sets(records, records.batch, several | np.isnan(records.slot), unnamed & False)
+            records.batch = groups_of(records.batch, sets)
     return _numbered(names[first_rows(records.batch)])
 
 
@@ -228,33 +229,60 @@ def _castings(records: Records) -> Ints:
 
 
 def _by_casting(records: Records, unnamed: Flags) -> Ints:
-    """Rows with one recipe and date are one batch, but for a further whole set of specimens.
-    Without a date, the nth result at each age belongs to the recipe's nth batch."""
+    """Rows with one recipe, date and slump are one batch, but for further sets of specimens."""
     fields, opener, slot = records.fields, records.opener, records.slot
-    if not len((specimens := records.specimens).row) and np.isnan(slot).all():
+    if not len(records.specimens.row) and np.isnan(slot).all():
         return groups_of(opener)
-    castings, kind = _castings(records), np.zeros(len(records))
-    undated = ~known(fields.get("cast_date", slot * np.nan))[opener]
+    castings, undated = _castings(records), ~known(fields.get("cast_date", slot * np.nan))[opener]
     for name in (name for name in own.FRESH_TESTS if name in fields):
-        castings = groups_of(castings, np.where(undated, _carried(fields[name], castings), 0))
+        tested = np.where(undated | (name == "slump_mm"), _carried(fields[name], castings), 0)
+        castings = groups_of(castings, tested[opener])
     originals = _find_copies(records, castings, unnamed, undated)
-    labels, copies = fields.get("specimen_id", kind * 0), records.copies
-    # A row with every age, or with none, is a batch by itself; so are rows that span several ages.
-    by_turn = undated & unnamed & records.opens
-    by_turn &= np.bincount(opener, slot != slot[opener], len(slot)) == 0
+    sets = _sets(records, castings, unnamed, undated)
+    return groups_of(castings, np.where(records.copies, sets[originals], sets))
+
+
+def _sets(records: Records, castings: Ints, among: Flags, undated: Flags) -> Ints:
+    """Which of its casting's sets of specimens each row `among` these is in. Each set is a batch,
+    since a mean of several could hide a weak one."""
+    opener, specimens, slot = records.opener, records.specimens, records.slot
+    among, kind = among & records.opens & ~records.copies, np.zeros(len(slot))
     kind[specimens.row] = groups_of(specimens.specimen, specimens.curing == "site")
-    turn = turn_within(groups_of(castings, slot, labels, kind, by_turn & ~copies))
-    turn = np.where(by_turn, turn, np.where(undated, -1 - opener, 0))
-    # A set has, or has room for, several specimens of one age. Sets that start at different ages
-    # are one, and an untested set will start at the earliest.
-    owner, start = opener[specimens.row], slot.copy()
+    marks, heads = groups_of(slot, records.labels("specimen_id")), first_rows(castings)[castings]
+    # Without a date, the nth result at each age is the nth set's. Rows of several ages are a set.
+    by_turn = among & undated & (np.bincount(opener, slot != slot[opener], len(slot)) == 0)
+    nth = np.where(by_turn, turn_within(groups_of(castings, marks, kind, by_turn)), -1 - opener)
+    # A whole set has, or has room for, several specimens of one age. Sets that start at different
+    # ages are one, and an untested set will start at the earliest.
+    owner, start, among = opener[specimens.row], slot.copy(), among & ~undated
     np.fmin.at(start, owner, specimens.age_days)
     start[np.isnan(start)] = specimens.age_days.min(initial=np.inf)
     whole = np.bincount(owner, turn_within(groups_of(owner, specimens.age_days)), len(slot)) > 0
     room = all(any(t.at(c.age, c.kind)[1:] for c in t.of(*RESULTS)) for t in records.tables)
-    whole = (whole | room | _averaged(records)) & records.opens & ~undated & ~copies
-    turn = np.where(whole, turn_within(groups_of(castings, start, kind, whole)), turn)[opener]
-    return groups_of(castings, np.where(copies, turn[originals], turn))
+    whole = (whole | room | _averaged(records)) & among
+    # With a row for each specimen, a set begins where the ages or the marks start again.
+    begins, follows = heads == np.arange(len(slot)), among & (np.diff(castings, prepend=-1) == 0)
+    for codes in (groups_of(slot), marks):
+        again = (codes == codes[heads]) & (np.diff(codes, prepend=-1) != 0)
+        begins |= again & follows & (kind == kind[heads])
+    turn = _carried(np.where(begins, turn_within(groups_of(castings, begins)), np.nan), castings)
+    apart = whole | _far_apart(records, groups_of(castings, turn), among & ~whole)
+    turn = np.where(apart, turn_within(groups_of(castings, start, kind, whole)), turn)
+    return np.where(undated, nth, turn.astype(int))[opener]
+
+
+def _far_apart(records: Records, sets: Ints, among: Flags) -> Flags:
+    """The rows of sets whose specimens of one age differ too much to be of one batch. Up to three
+    on rows for that age alone look like one test, and may span twice as much."""
+    row, age, strength, shape, curing, void, _ = records.specimens
+    at = np.flatnonzero(among[row] & ~void & (strength > 0) & ~very_high(strength))
+    tests = groups_of(sets[row[at]], age[at], shape[at], curing[at])
+    limit = MAX_RANGE * (1 + ((np.bincount(tests)[tests] <= 3) & (records.slot[row[at]] > 0)))
+    of_test = pd.Series(strength[at]).groupby(tests).transform
+    wide = at[of_test("max") - of_test("min") > limit * of_test("mean")]
+    if (apart := among & np.isin(sets, sets[row[wide]])).any():
+        records.log.note(_APART, rows=listed(map(records.number, np.flatnonzero(apart))))
+    return apart
 
 
 def _averaged(records: Records) -> bool:
@@ -300,9 +328,3 @@ def _numbered(names: np.ndarray) -> np.ndarray:
         pairs = zip(names, turn_within(same), strict=True)
         names = np.array([f"{name} ({n + 1})" if n else name for name, n in pairs], dtype=object)
     return names
-
-
-def _means(groups: Ints, values: Floats, count: int) -> Floats:
-    """The mean in each of `count` groups; NaN in an empty one."""
-    sizes = np.bincount(groups, minlength=count)
-    return np.bincount(groups, values, count) / np.where(sizes, sizes, np.nan)

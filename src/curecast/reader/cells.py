@@ -1,4 +1,4 @@
-"""A column's cells as text, numbers or dates, with each distinct value looked at once."""
+"""A column's cells as text, numbers or dates, each distinct value read once; rows in groups."""
 
 import re
 from collections.abc import Callable, Hashable
@@ -201,6 +201,35 @@ def mean_of(columns: list[Floats]) -> Floats:
 def latest(known: Flags) -> Ints:
     """For each row, the last row up to it that is `known`; row 0 before the first."""
     return np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))
+
+
+def groups_of(first: np.ndarray, *others: np.ndarray) -> Ints:
+    """Number the distinct combinations of values from 0, in order of appearance."""
+    if len(first) < 2:  # One batch at a time is common, and pandas has a cost per call.
+        return np.zeros(len(first), int)
+    groups, possible = np.zeros(len(first), int), 1
+    for values in (first, *others):
+        if possible > 2**32:  # Number afresh before the combinations overflow.
+            groups, possible = pd.factorize(groups)[0], len(groups)
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        groups, possible = groups * len(distinct) + codes, possible * len(distinct)
+    return pd.factorize(groups)[0] if others else groups
+
+
+def first_rows(groups: Ints, among: Flags | None = None) -> Ints:
+    """The first row of each group from `groups_of`; the first `among` these, if it has any."""
+    first = np.searchsorted(np.maximum.accumulate(groups), np.arange(groups.max(initial=-1) + 1))
+    if among is not None:
+        rows = np.flatnonzero(among)[::-1]
+        first[groups[rows]] = rows
+    return first
+
+
+def turn_within(groups: Ints) -> Ints:
+    """How many earlier rows are in each row's group."""
+    order, turn = np.argsort(groups, kind="stable"), np.empty(len(groups), int)
+    turn[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return turn
 
 
 @lru_cache(maxsize=4096)

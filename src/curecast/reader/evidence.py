@@ -7,9 +7,8 @@ from itertools import combinations, product
 import numpy as np
 
 from curecast.arrays import Flags, Floats, Ints
-from curecast.reader.cells import Cells, latest, mean_of, sampled
+from curecast.reader.cells import Cells, groups_of, latest, mean_of, sampled
 from curecast.reader.headers import AMOUNTS, read_header
-from curecast.reader.records import groups_of
 from curecast.reader.specimens import parse_specimen
 from curecast.reader.table import Column, Table
 from curecast.reader.typed import as_text, is_date, to_number

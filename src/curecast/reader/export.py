@@ -28,8 +28,7 @@ def specimen_table(register: Register) -> pd.DataFrame:
     specimens, judged_on = register.specimens, register.labels("specimen")
     rows = specimens["row"].to_numpy()
     other = (specimens["specimen"].to_numpy() != judged_on[rows]) | (specimens["curing"] == "site")
-    every = np.arange(len(register))
-    waiting = every[~np.isin(every, rows) | np.isin(every, rows[other])]
+    waiting = np.union1d(np.setdiff1d(np.arange(len(register)), rows), rows[other])
     blanks = {"row": waiting, "specimen": judged_on[waiting], "curing": "", "void": False}
     parts = [part for part in (specimens, pd.DataFrame(blanks)) if len(part)] or [specimens]
     lines = pd.concat(parts).reindex(columns=specimens.columns).sort_values("row", kind="stable")

@@ -19,6 +19,8 @@ DATES = ("cast_date", "test_date", "age_date")
 FIGURES = (*QUANTITIES, *DATES, "material")
 DIMENSIONS = ("diameter", "length", "width", "height", "area")
 OWN_COLUMNS = (*own.IDENTITY, *own.CONDITIONS, *own.MEASUREMENTS, *own.RESULT, *own.PAPERWORK)
+OTHER_TEXT = "other text"
+"""The field that only tells rows apart, and is not kept."""
 ROLES = get_args(Role)
 Material = tuple[str, Role]
 Test = Callable[[str], object]

@@ -50,7 +50,8 @@ def as_mapping(columns: Columns | None) -> dict[str, str]:
             if isinstance(saved := json.loads(content), dict):
                 return as_mapping(saved)
         raise InputError(f'{columns} is not a mapping file. It should be like {{"OPC": "cement"}}.')
-    pairs = columns.items() if isinstance(columns, Mapping) else map(_split, columns or ())
+    split = (map(str.strip, text.rpartition("=")[::2]) for text in columns or ())
+    pairs = columns.items() if isinstance(columns, Mapping) else split
     mapping, problems = {str(header): str(reading) for header, reading in pairs}, list[str]()
     for header, reading in mapping.items():
         try:
@@ -75,8 +76,9 @@ def header_key(header: str) -> str:
 def follow(column: Meaning, header: str, reading: str) -> None:
     """Read a column as asked. What its header said of unit, age and specimen stands unless the
     `reading` says otherwise."""
-    if not (parts := _READING.fullmatch(reading)):
-        raise InputError(f"Cannot follow '{header}={reading}'. Write it like 'OPC=cement[kg/m3]'.")
+    asked = f"{header}={reading}".removeprefix("=")
+    if not (header and (parts := _READING.fullmatch(reading))):
+        raise InputError(f"Cannot follow '{asked}'. Write it like 'Their name=cement[kg/m3]'.")
     _rename(column, parts[1])
     column.terms = (column.terms - _OVERRULED) | {"mapped"}
     column.why, allowed = "as you asked", _units_of(column.kind)
@@ -91,14 +93,7 @@ def follow(column: Meaning, header: str, reading: str) -> None:
             column.specimen = detail
         else:
             remedy = f"Use one of {', '.join(allowed)}." if allowed else "It takes no unit."
-            raise InputError(f"'{detail}' is not a unit for '{header}={reading}'. {remedy}")
-
-
-def _split(text: str) -> tuple[str, str]:
-    header, _, reading = text.rpartition("=")
-    if not header.strip():
-        raise InputError(f"Cannot follow '{text}'. Write it like \"Their name=cement[kg/m3]\".")
-    return header.strip(), reading
+            raise InputError(f"'{detail}' is not a unit for '{asked}'. {remedy}")
 
 
 def _rename(column: Meaning, name: str) -> None:

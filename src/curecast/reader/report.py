@@ -11,13 +11,14 @@ import pandas as pd
 
 from curecast.analysis import Analysis
 from curecast.notes import Note
-from curecast.reader.batches import contents, very_high
+from curecast.reader.batches import MAX_RANGE, contents, very_high
+from curecast.reader.cells import first_rows, groups_of, turn_within
 from curecast.reader.headers import RESULTS
-from curecast.reader.records import Records, first_rows, groups_of, turn_within
 from curecast.reader.roles import LIKELY, SURE
 from curecast.reader.sheets import Sheet
 from curecast.reader.table import REPAIRED, Column, Log, Table, letters, short
 from curecast.reader.typed import as_text
+from curecast.reader.values import Records
 from curecast.reader.vocabulary import data
 from curecast.register import recipes
 from curecast.register.columns import MEASUREMENTS
@@ -34,7 +35,6 @@ Doubt = tuple[str, int, str]
 """The name of a check, the position of the batch that fails it, and the figures."""
 
 VOLUME_TOLERANCE = 0.10
-MAX_RANGE = 0.15
 MAX_FALL = 0.10
 _AT = "{strength_mpa:mpa} at {age_days:g} days"
 _KEYS = ["row", "specimen", "curing"]

@@ -10,15 +10,14 @@ import numpy as np
 from curecast.arrays import Flags
 from curecast.reader.calendar import settle_dates
 from curecast.reader.cells import Cells, latest, mean_of
-from curecast.reader.headers import RESULTS
+from curecast.reader.headers import OTHER_TEXT, RESULTS
 from curecast.reader.quantities import LENGTH, STRESS, TEMPERATURE
 from curecast.reader.recipe import add_recipes
-from curecast.reader.records import CODES, OTHER_TEXT, Fields, Records, known, one_spelling
 from curecast.reader.results import add_results
 from curecast.reader.roles import AVERAGE, set_rows
 from curecast.reader.table import Column, Table, listed
 from curecast.reader.typed import as_text, to_number
-from curecast.reader.values import checked, measure
+from curecast.reader.values import CODES, Fields, Records, checked, known, measure, one_spelling
 from curecast.reader.vocabulary import cell_words, key, mentions
 from curecast.register import columns as own
 from curecast.register.grades import find_grade
@@ -153,18 +152,20 @@ def _class(value: object, column: Column) -> str:
 
 
 def _other_text(table: Table) -> Fields:
-    """Where a row holds several ages, any text tells a day's pours apart, whatever its header.
-    So does a serial number that rises only every few rows."""
+    """A truck or a time of casting tells a day's pours apart. Where a row holds several ages, so
+    does any text, and a serial number that rises only every few rows."""
+    if table.first("batch") or not table.first("cast_date"):
+        return {}
     unused = [column for column in table.of("ignore") if column.why in ("text", "a label")]
-    texts = [c for c in (*unused, *table.of("factor")) if not c.says("aged", "lab", "technician")]
+    others = [c for c in (*unused, *table.of("factor")) if not c.says("aged", "lab", "technician")]
+    texts = [column.text() for column in others]
     for serial in (column for column in table.of("ignore") if column.why == "a row counter"):
         steps = np.diff(serial.positive)
         if (steps >= 0).all() and 2 * (steps > 0).sum() < len(serial.head):
-            texts.append(replace(serial, raw=serial.raw[latest(serial.filled)]))
-    unnamed = texts and table.first("cast_date") and not table.first("batch")
-    if unnamed and np.sum(table.tested_ages(), axis=0).max() > 1:
-        return {OTHER_TEXT: np.sum([column.text() for column in texts], axis=0)}
-    return {}
+            texts.append(serial.text()[latest(serial.filled)])
+    texts = texts if texts and np.sum(table.tested_ages(), axis=0).max() > 1 else []
+    texts += [c.text()[latest(c.filled)] for c in table.of("ignore") if c.says("of_load")]
+    return {OTHER_TEXT: np.sum(texts, axis=0)} if texts else {}
 
 
 def _tests(table: Table) -> Fields:

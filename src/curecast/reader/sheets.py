@@ -26,8 +26,7 @@ TOP_ROWS = 60
 """A header must lie within this many rows of the top."""
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_WESTERN, _EASTERN = ["ascii", "utf_8", "utf_16", "cp1252"], ["cp1251", "gb18030"]
-_IS_HIGH = bytes(byte >= 128 for byte in range(256))
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp1251", "gb2312"]
 _DEFUSED = re.compile(f"'(?:{FORMULA_START})")
 _STRAY_ROWS = 50_000
 _FILLED_CELL = rb'c r="([A-Z]{%d,3})(\d+)"[^>/]*>\s*<[^/]'
@@ -123,10 +122,8 @@ def _from_text(upload: Upload) -> Sheet:
     from charset_normalizer import from_bytes
 
     name, content = upload.name, upload.content
-    # Russian and Chinese words are runs of high bytes. Western accents come singly.
-    eastern = not content.isascii() and b"\1\1\1\1" in content.translate(_IS_HIGH)
-    readings = from_bytes(content, cp_isolation=_WESTERN + _EASTERN * eastern, threshold=10.0)
-    decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
+    # With larger chunks or with gb18030, Western text can be taken for Chinese.
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10.0, chunk_size=64).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{name} is neither a workbook nor text. Save it as xlsx or CSV.")
     if not text or text.isspace():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -148,8 +148,9 @@ class Column(Cells, Meaning):
     def repaired(self, bad: Flags, became: np.ndarray, reason: str) -> None:
         """Log the `bad` cells as read otherwise than they are typed, and so not set aside."""
         self.bad &= ~bad
+        repair = cache(lambda text: Note(f"{reason}: read as {text}.", kind=REPAIRED))
         for row in np.flatnonzero(bad).tolist():
-            self.table.log.faults[self, row] = _repair(reason, as_text(became[row]))
+            self.table.log.faults[self, row] = repair(as_text(became[row]))
 
 
 @dataclass(eq=False)
@@ -234,11 +235,6 @@ class Table:
             numbers, remedy = listed(self.rows[at]), _ALL * (len(at) > _MAX_LISTED)
             said = f"rows {numbers}" if len(at) > 1 else f"row {numbers}"
             self.log.note(note, place=self.where(), remedy=remedy, rows=said)
-
-
-@lru_cache(maxsize=4096)
-def _repair(reason: str, became: str) -> Note:
-    return Note(f"{reason}: read as {became}.", kind=REPAIRED)
 
 
 def letters(place: int) -> str:

@@ -128,6 +128,5 @@ def both_ways(cell: Any) -> tuple[datetime | None, datetime | None]:
 
 @lru_cache(maxsize=256)
 def _month(start: str) -> str:
-    return next(
-        (n for n, starts in data("cells")["months"].items() if start in starts.split(", ")), ""
-    )
+    months = data("cells")["months"]
+    return next((number for number in months if start in months[number].split(", ")), "")
