@@ -27,7 +27,8 @@ def test_a_table_in_us_units():
 
 @given(st.floats(-1e4, 1e4), st.sampled_from(["water", "sd_mpa", "curing_temp_c", "air_pct"]))
 def test_a_typed_value_converts_both_ways(value, column):
-    assert schema.from_si(schema.to_si(value, column), column) == pytest.approx(value, abs=1e-9)
+    back = schema.table_in("us", pd.DataFrame({column: [schema.to_si(value, column)]}))
+    assert back.iloc[0, 0] == pytest.approx(value, abs=1e-9)
     assert schema.to_si(value, column, "si") == value
 
 

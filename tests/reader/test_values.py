@@ -189,7 +189,7 @@ def test_a_workbooks_error_cell_is_never_a_zero(xlsx):
         *[
             ("Плита перекрытия", "cp1251"),
             ("一层柱", "gb18030"),
-            *((place, "utf-8") for place in ("Süd", "20°C", "Ø150×300")),
+            *((place, "utf-8") for place in ("Süd", "Łódź", "20°C", "Ø150×300")),
             ("Süd", "utf-16"),
         ],
     ],

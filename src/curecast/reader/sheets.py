@@ -26,7 +26,7 @@ TOP_ROWS = 60
 """A header must lie within this many rows of the top."""
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp1251", "gb2312"]
+_CODECS = ["ascii", "utf_8", "utf_16", "cp1252", "cp1251", "gb2312"]
 _DEFUSED = re.compile(f"'(?:{FORMULA_START})")
 _STRAY_ROWS = 50_000
 _FILLED_CELL = rb'c r="([A-Z]{%d,3})(\d+)"[^>/]*>\s*<[^/]'
@@ -122,9 +122,9 @@ def _from_text(upload: Upload) -> Sheet:
     from charset_normalizer import from_bytes
 
     name, content = upload.name, upload.content
-    # With larger chunks or with gb18030, Western text can be taken for Chinese.
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10.0, chunk_size=64).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # With a longer sample, UTF-8 can be taken for Chinese; with gb18030, so can Windows-1252.
+    found = from_bytes(content, cp_isolation=_CODECS, threshold=1, steps=1, chunk_size=48).best()
+    if found is None or "\0" in (text := str(found)):
         raise InputError(f"{name} is neither a workbook nor text. Save it as xlsx or CSV.")
     if not text or text.isspace():
         raise InputError(f"{name} is empty. Start from curecast's template.")
