@@ -200,3 +200,11 @@ def test_the_default_model_advises_on_real_batches(cambridge, cambridge_model):
     assert (table.loc[table["lower_psi"] > table["required_psi"], "p_meets"] > 0.95).all()
     empty = fresh.select(np.zeros(0, dtype=int))
     assert "advice" in cambridge_model.forecast(empty, required_mpa=middle)
+
+
+@pytest.mark.parametrize(("short", "advice"), [(1, "watch"), (6, "investigate")])
+def test_a_run_of_results_just_short_is_more_than_one_to_watch(short, advice):
+    usual = np.tile([39.0, 45.0, 42.0, 38.0, 46.0], 12)
+    columns = {"mix_code": "A", "strength_class": "C30/37", "cast_date": dates(60 + short)}
+    table = curecast.forecast(register_of([*usual, *[35.0] * short], **columns)).table
+    assert table["advice"].tolist() == [advice] * short

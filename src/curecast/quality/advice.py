@@ -34,7 +34,7 @@ WORTH_TESTING, NEARLY_BEST = 0.1, 0.75
 _MEASURED = (
     "The {:g}-day result reached the specified strength.",
     "The {:g}-day result is short of the specified strength but within the limit for one "
-    "result; the next tests of this mix decide whether the mean conforms.",
+    "result. Check its conformity: the mean of its group may fail, or may have failed already.",
     "The {:g}-day result is below the limit for one result.",
 )
 _SUSPECT = (
@@ -124,7 +124,9 @@ def advice_columns(
         for row in rows:
             next_day[row], step = _after_failing(later[row], latest[row], age_now[row])
             reason[row] += f" {step}"
-    for row in np.flatnonzero(pending & (falls(judge.plants, batches)[1] > 0)):
+    fallen = needs.known & (falls(judge.plants, batches)[1] > 0)
+    concern[fallen & (p_short == 1)] = ACT  # It is one of a run, so its group is unlikely to pass.
+    for row in np.flatnonzero(fallen & (pending | (p_short == 1))):
         reason[row] = joined([reason[row], judge.plants[batches.labels("source")[row]].warning])
     for row in np.flatnonzero(suspect):
         reason[row] = joined([warnings[row], "" if np.isnan(withheld[row]) else reason[row]])
@@ -209,8 +211,6 @@ def _chances(concern: int, p_short: float, p_fail: float, age: float, risk: floa
     short = f"{percent(p_short).capitalize()} chance of falling short at {age:g} days"
     if concern == ACT and p_fail > risk:
         return f"{short}, and {percent(p_fail)} of failing the limit for one result."
-    if concern == ACT:
-        return f"{short}, more likely than not."
     above = "just above" if percent(p_short) == percent(risk) else "above"
     return f"{short}, {'within' if concern == FINE else above} the {100 * risk:.3g}% accepted."
 
