@@ -67,6 +67,11 @@ def test_a_doubted_set_that_is_short_even_so_still_fails_its_group():
     assert curecast.conformity(plant([22, 45])).summary["verdict"].tolist() == ["incomplete"]
 
 
+def test_a_month_with_a_doubted_set_does_not_read_as_conforming():
+    found = curecast.conformity(plant([22, 45]))
+    assert found.by_month["verdict"].iloc[-1] == "incomplete"
+
+
 def test_a_set_that_counts_without_its_slip_says_so():
     found = curecast.conformity(plant([44, 240]))
     assert found.results["strength_mpa"].iloc[-1] == 44

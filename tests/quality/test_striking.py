@@ -209,8 +209,16 @@ def test_young_specimens_may_differ_by_half_and_a_hot_bed_may_be_nearly_mature()
 
 def test_one_slip_among_a_mixs_site_results_lifts_its_curve_by_a_tenth_at_most():
     logs = {"B0": steady(10), "B1": steady(10, days=2)}
-    row = struck(15, 0.95, logs, batches=pours(2, site=[(0, 1, 55)]))
+    row = struck(15, 0.95, logs, batches=pours(2, site=[(0, 1, 15)]))
     assert row["mean_now_mpa"] < 1.11 * eurocode(2 * arrhenius(10))
+
+
+def test_a_slip_in_an_earlier_pours_site_result_does_not_hasten_striking():
+    logs = {"B0": steady(10), "B1": steady(10, days=2)}
+    slipped, without = (
+        struck(15, 0.95, logs, batches=pours(2, site=s)) for s in ([(0, 1, 55)], [])
+    )
+    assert slipped["age_days"] == without["age_days"]
 
 
 def test_a_mixs_logged_site_results_calibrate_its_curve():

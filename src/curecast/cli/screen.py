@@ -87,7 +87,8 @@ def _numbers(values: Floats) -> list[str]:
     if largest >= 1e12 or 0 < largest < 0.01:
         return ["" if np.isnan(value) else f"{value:.3g}" for value in values]
     decimals = 0 if typical >= 100 else 1 if typical >= 10 else 2 if typical >= 1 else 3
-    typed = (d for d in range(max(decimals, 1) + 2) if (abs(finite.round(d) - finite) < 1e-9).all())
+    most = 0 if typical >= 1000 else max(decimals, 1) + 1
+    typed = (d for d in range(most + 1) if (abs(finite.round(d) - finite) < 1e-9).all())
     decimals = next(typed, decimals)
     return ["" if np.isnan(value) else f"{value:z.{decimals}f}" for value in values]
 

@@ -36,7 +36,7 @@ class Conformity(Analysis):
 
     Attributes:
         checks: Every check of a group, and every result below the limit for one result.
-        results: The results that were assessed, each with its concrete and its limits.
+        results: The results that were assessed, with their limits, and whether each is in doubt.
         left_out: Batches whose test is due and that were not assessed, and why.
     """
 
@@ -53,8 +53,9 @@ class Conformity(Analysis):
     @property
     def by_month(self) -> pd.DataFrame:
         """For each concrete and month of casting: its results, failed checks and verdict."""
-        passed, left = self.checks[self.checks["passed"]], self.left_out
-        tables = (self.results, self.failures, left[left["concrete"] != ""], passed)
+        left, doubted = self.left_out, self.results[self.results["unresolved"]]
+        unsettled = pd.concat([left[left["concrete"] != ""], doubted])
+        tables = (self.results, self.failures, unsettled, self.checks[self.checks["passed"]])
         months = (t.groupby(["concrete", t["cast_date"].dt.to_period("M")]).size() for t in tables)
         counts = pd.concat(months, axis=1).fillna(0).astype(int).sort_index()
         counts = counts[counts[[0, 1, 2]].any(axis=1)]
@@ -109,7 +110,7 @@ def assess(
 
     checks = checks.assign(concrete=names[place(checks["concrete"])]).reset_index(drop=True)
     passed_over = table(reported & ~counted, "reason")
-    judged = table(counted, "strength_mpa", "required_mpa", "limit_mpa")
+    judged = table(counted, "strength_mpa", "required_mpa", "limit_mpa", "unresolved")
     return Conformity(summary, checks, judged, passed_over, notes=tuple(notes))
 
 

@@ -76,12 +76,12 @@ def striking_ages(
     week, month = (tank.mean[:, np.abs(np.log(ages / age)).argmin()] for age in (7, 28))
     laws = maturity.maturity_functions(asked.function, batches, week / month.clip(0.1), asked.rules)
     # A batch with a result in doubt has no curve, and so no answer.
-    high = CautiousForecaster(method, mix_medians(history)).too_strong(batches)
-    tank.location[batches.specimen_column("row")[list(high)]] = np.nan
+    judge = CautiousForecaster(method, mix_medians(history))
+    tank.location[batches.specimen_column("row")[list(judge.too_strong(batches))]] = np.nan
     tank.location[batches.labels("unreadable") != ""] = np.nan
     youngest = np.fmin.reduce(comparable_results(history)[1], initial=np.nan)
     on_site, in_tank = (_results(batches, site, {}) for site in (True, False))
-    of_mix, pours, answers = _of_mixes(batches, history, logs), [], []
+    of_mix, pours, answers = _of_mixes(judge, batches, history, logs), [], []
     for row, law in enumerate(laws):
         log = _from_casting(logs.get(names[row]) or logs.get(""), casts[row], names[row])
         pours.append(InPlaceCurve(tank[row], ages, log, law).calibrated(on_site[row], of_mix[row]))
@@ -103,10 +103,15 @@ def _results(register: Register, site: bool, logs: Logs) -> defaultdict[int, lis
     return found
 
 
-def _of_mixes(batches: Register, history: Register, logs: Logs) -> defaultdict[int, list[Result]]:
-    """For each batch, the latest site-cured results of its mix's others that are cast no later."""
+def _of_mixes(
+    judge: CautiousForecaster, batches: Register, history: Register, logs: Logs
+) -> defaultdict[int, list[Result]]:
+    """For each batch, the latest credible site-cured results of its mix's others, cast no later."""
+    if results := _results(history, True, logs):
+        history = history.select(np.array(list(results)))
+        results = _results(voided(history, judge.too_strong(history)), True, logs)
     found, mix = defaultdict[int, list[Result]](list), np.zeros(len(history) + len(batches))
-    if not (results := _results(history, True, logs)):
+    if not results:
         return found
     if columns := [name for name in ("mix_code", *history.materials) if history.has(name)]:
         both = pd.concat([each.batches.reindex(columns=columns) for each in (history, batches)])
