@@ -272,3 +272,62 @@ def test_merging_a_duplicate_keeps_what_was_corrected_or_made_void_in_either(sit
     site.post(f"batches/{name}/merge", name=into).raise_for_status()
     site.load(mended)
     assert site.strengths(into) == [(7, 27.5), (28, 39.5)] and len(names(site)) == 5
+
+
+def test_a_removed_batch_keeps_its_results_when_an_earlier_version_is_undone(site):
+    first = site.load(WEEK_1)
+    site.client.delete("/api/batches/P4")
+    site.load(WEEK_2)
+    site.post(f"imports/{first['id']}/undo").raise_for_status()
+    site.post("batches/P4/restore").raise_for_status()
+    assert site.strengths("P4")[0] == (7, 33)
+
+
+def test_a_merge_outlasts_the_import_that_gave_its_batch(site):
+    first = site.load(WEEK_1)
+    site.post("batches", batch="Wall")
+    site.post("batches/P2/merge", name="Wall").raise_for_status()
+    site.load(WEEK_1)
+    site.post(f"imports/{first['id']}/undo").raise_for_status()
+    site.load(WEEK_1)
+    assert "P2" not in names(site) and len(site.strengths("Wall")) == 3
+
+
+def test_a_typed_result_that_a_file_gave_first_outlasts_that_import(site):
+    first, revision = site.load(WEEK_1), site.get("status")["revision"]
+    assert site.post("measurements", batch="P2", age_days=7, strength_mpa=27).status_code == 200
+    assert site.get("status")["revision"] == revision
+    site.post(f"imports/{first['id']}/undo").raise_for_status()
+    assert (names(site), site.strengths("P2")) == (["P2"], [(7, 27)])
+
+
+def test_a_key_goes_with_its_specimen_into_a_merged_batch(site):
+    result = {"age_days": 7, "strength_mpa": 31, "key": "press 1"}
+    for name in "AB":
+        site.post("batches", batch=name)
+    site.post("measurements", batch="A", **result)
+    site.post("batches/A/merge", name="B").raise_for_status()
+    assert site.post("measurements", batch="B", **result).status_code == 200
+    assert site.strengths("B") == [(7, 31)]
+
+
+@pytest.mark.parametrize(("again", "status"), [(7, 409), (28, 200)])
+def test_a_redo_does_not_double_what_was_entered_since_the_undo(site, again, status):
+    site.load(WEEK_1)
+    second = site.load(WEEK_1.replace("380,170,,", "380,170,,31"))
+    assert site.strengths("P5") == [(7, 31)]
+    id = last_change(site)["id"]
+    site.post(f"imports/{second['id']}/undo").raise_for_status()
+    site.post("measurements", batch="P5", age_days=again, strength_mpa=31)
+    assert site.post(f"changes/{id}/redo").status_code == status
+    assert site.strengths("P5") == sorted({(7, 31), (again, 31)})
+
+
+def test_redoing_a_merge_hides_no_result_that_was_entered_since(site):
+    site.load(WEEK_1)
+    site.post("batches/P5/merge", name="P4")
+    id = last_change(site)["id"]
+    site.post(f"changes/{id}/undo")
+    site.post("measurements", batch="P5", age_days=3, strength_mpa=12)
+    assert site.post(f"changes/{id}/redo").status_code == 409
+    assert site.strengths("P5") == [(3, 12)]

@@ -239,7 +239,10 @@ def _is_repeat(entry: Entry, crushed: Sequence[Specimen]) -> bool:
     """Whether all are stored, as they are or as they once were. If only some are, ask."""
     if entry.batch.specimens:
         batches.recall(entry.connection, [entry.batch])
-    repeated = [twin.strength_mpa for twin in entry.batch.twins(crushed) if twin]
+    twins = [twin for twin in entry.batch.twins(crushed) if twin]
+    if imported := {twin.id for twin in twins if twin.import_id}:
+        changes.vouch(entry.connection, tables.specimens, imported)  # It is typed now, too.
+    repeated = [twin.strength_mpa for twin in twins]
     if 0 < len(repeated) < len(crushed):
         text = "{name} has {same:mpa} at that age already. Are all of these further specimens?"
         raise Conflict("key", Note(text, name=entry.batch.name, same=repeated))

@@ -28,7 +28,10 @@ def materials(connection: Connection) -> dict[str, Any]:
 def known(connection: Connection, fact: str = "mix_code") -> list[str]:
     """Every `source`, `mix_code` or `client` that a batch or a typed mix has."""
     typed = catalogue.load(connection, MIX) if fact == "mix_code" else ()
-    query = f"SELECT DISTINCT {tables.batches.c[fact].name} FROM batches WHERE removed = 0"
+    column = tables.batches.c[fact].name  # Stepping through its index is quicker than DISTINCT.
+    following = f"SELECT min({column}) FROM batches WHERE removed = 0 AND {column} > seen"
+    steps = f"SELECT '' UNION ALL SELECT ({following}) FROM known WHERE seen IS NOT NULL"
+    query = f"WITH RECURSIVE known(seen) AS ({steps}) SELECT seen FROM known WHERE seen > ''"
     return sorted({*connection.exec_driver_sql(query).scalars(), *typed} - {""})
 
 

@@ -122,10 +122,10 @@ class Service:
     def _record_pending(self) -> None:
         """Give every pending batch a history, and have the lists ready for their readers."""
         with self.database.reading() as connection:
-            self.board.due(connection)
             if not (adviser := self.adviser(connection)):
                 return
             pours = self.board.pours(connection, adviser)
+            self.board.due(connection)
             names = (pour["batch"] for pour in pours if pour["measured_mpa"] is None)
             pending = batches.load(connection, named(names))
         made = list(zip(pending, adviser.forecast(pending), strict=True))

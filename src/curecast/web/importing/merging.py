@@ -159,6 +159,7 @@ class Merge:
         """`trusted` if someone has said that the file is right about this batch."""
         self.repeated[0].add(old.id)
         if old.removed:
+            self.repeated[1].update(twin.id for twin in old.twins(new.specimens) if twin)
             return self._list("kept", old, "removed", None, True, False)
         if old.content == new.content:
             return self.repeated[1].update(s.id for s in old.specimens)

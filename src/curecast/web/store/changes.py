@@ -46,8 +46,8 @@ def latest(connection: Connection, to_batches: bool = False) -> int:
 
 
 def current(connection: Connection) -> int | None:
-    """The id of this transaction's change, if it has written anything."""
-    return connection.info["change"].get("id")
+    """The id of this transaction's change, if it has altered anything."""
+    return change["id"] if (change := connection.info["change"]).get("touched") else None
 
 
 def describe(connection: Connection, **about: Any) -> None:
@@ -154,6 +154,10 @@ def undo(connection: Connection, id: int, step: Step = "undo") -> None:
     entries = _settle(connection, catalogue, set(inputs) | _reached(connection, catalogue, id))
     opened(connection, batches if moved or INPUT in (e["kind"] for e in entries) else catalogue)
     stamp(connection, ids)
+    if undone:
+        vouch(connection, changes, [id])  # So that a redo knows what came since.
+    else:
+        _check_not_entered_again(connection, id, crushed)
 
 
 def stamp(connection: Connection, ids: Iterable[int]) -> None:
@@ -164,6 +168,19 @@ def stamp(connection: Connection, ids: Iterable[int]) -> None:
 def among(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """`IN`, for more values than a statement can have parameters."""
     return column.in_(select(func.json_each(as_json(list(values))).table_valued("value")))
+
+
+def _check_not_entered_again(connection: Connection, id: int, redone: list[Row]) -> None:
+    """A redo must not double the results that came since the undo, nor hide them by a merge."""
+    undo = "SELECT max(change_id) FROM spans WHERE subject = 'changes' AND first = ?"
+    newest = f"SELECT max(last) FROM spans WHERE subject = 'specimens' AND change_id < ({undo})"
+    query = f"""SELECT name, merged_into AND revision = ?, batch_id, age_days FROM specimens
+        JOIN batches ON batches.id = batch_id WHERE specimens.id > ({newest}) AND NOT void"""
+    tests = {(row["batch_id"], row["age_days"]) for row in redone}
+    for name, merged, batch, age in fetch(connection, query, opened(connection), id):
+        if merged or (batch, age) in tests:
+            remedy = "Make the change again, or import its file again."
+            raise Conflict("id", f"{name} has had results since this was undone. {remedy}")
 
 
 def _reached(connection: Connection, table: Table, change: int) -> set[int]:

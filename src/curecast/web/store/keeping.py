@@ -62,6 +62,8 @@ def _merge(connection: Connection, batch: Batch, into: Batch) -> None:
             into.specimens.append(specimen)
     into.flag, batch.merged_into, batch.specimens = "", into.id, []
     batches.save(connection, [into])
-    # What was counted once must outlast the undoing of the other batch's import.
+    # That the two are one, and what was counted once, must outlast the undoing of their imports.
     changes.vouch(connection, tables.specimens, {twin.id for twin in twins if twin})
-    changes.vouch(connection, tables.batches, [into.id])
+    changes.vouch(connection, tables.batches, {batch.id, into.id})
+    keys = "INSERT OR IGNORE INTO receipts SELECT ?, key, digest FROM receipts WHERE batch_id = ?"
+    connection.exec_driver_sql(keys, (into.id, batch.id))
