@@ -7,13 +7,12 @@ schema is not kept, and its rows are checked before they are copied, in one tran
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from sqlalchemy import JSON, Connection
+from sqlalchemy import JSON, Column, Connection
 from sqlalchemy.exc import DBAPIError
 
 from curecast.register.columns import IDENTITY, MEASUREMENTS
@@ -25,6 +24,7 @@ from curecast.web.store import batches, catalogue, changes
 from curecast.web.store.database import Database, now
 from curecast.web.store.tables import metadata
 
+_TABLES = metadata.sorted_tables
 _STORED_AS = {int: "integer", bool: "integer", float: "real", str: "text", bytes: "blob"}
 _SIGNS_OF_DAMAGE = (sqlite3.Error, DBAPIError, ValueError, TypeError, LookupError, RecursionError)
 # Anything that would run an expression of the sender's whenever it is read or written.
@@ -76,7 +76,8 @@ def restore(service: Service, file: BinaryIO, name: str, reason: str = "") -> No
 
 def _check(source: Connection) -> None:
     """Raises unless every value has its column's type, and the batches make a register."""
-    for wrong in (*_mistyped(), *_IMPOSSIBLE):
+    mistyped = (f"{t.name} WHERE {' OR '.join(map(_mistyped, t.c))}" for t in _TABLES)
+    for wrong in (*mistyped, *_IMPOSSIBLE):
         if source.exec_driver_sql(f"SELECT 1 FROM {wrong} LIMIT 1").first():
             raise ValueError
     Settings.model_validate(dict(catalogue.settings(source)))
@@ -87,17 +88,12 @@ def _check(source: Connection) -> None:
         "".join(register.labels(name))  # Which only text can be.
 
 
-def _mistyped() -> Iterator[str]:
-    for table in metadata.sorted_tables:
-        tests = []
-        for column in table.c:
-            if isinstance(column.type, JSON):
-                kind = "array" if column.name in ("headers", "fields") else "object"
-                tests.append(f"json_type(\"{column.name}\") IS NOT '{kind}'")
-            else:
-                kinds = (_STORED_AS[column.type.python_type], "null" if column.nullable else "")
-                tests.append(f'typeof("{column.name}") NOT IN {kinds}')
-        yield f"{table.name} WHERE {' OR '.join(tests)}"
+def _mistyped(column: Column[Any]) -> str:
+    if isinstance(column.type, JSON):
+        kind = "array" if column.name in ("headers", "fields") else "object"
+        return f"json_type({column.name}) IS NOT '{kind}'"
+    kinds = (_STORED_AS[column.type.python_type], "null" if column.nullable else "")
+    return f"typeof({column.name}) NOT IN {kinds}"
 
 
 def _replace(database: Database, source: Connection, name: str, reason: str) -> None:
@@ -105,14 +101,13 @@ def _replace(database: Database, source: Connection, name: str, reason: str) -> 
         last = [one.scalar(changes.LISTED.limit(1)) or 0 for one in (connection, source)]
         stamp = re.sub(r"\D", "", now())
         kept = database.path.with_name(f"{database.path.stem}.before-{stamp}-{last[0]:06}.sqlite")
-        for table in reversed(metadata.sorted_tables):
+        for table in reversed(_TABLES):
             connection.execute(table.delete())
-        for table in metadata.sorted_tables:
-            names = [f'"{column.name}"' for column in table.c if column.computed is None]
-            into = f"{table.name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-            rows = source.exec_driver_sql(f"SELECT {', '.join(names)} FROM {table.name}")
-            for some in rows.partitions(10_000):
-                connection.exec_driver_sql(f"INSERT INTO {into}", list(map(tuple, some)))
+        for table in _TABLES:
+            stored = (column.name for column in table.c if column.computed is None)
+            rows = source.exec_driver_sql(f"SELECT {', '.join(stored)} FROM {table.name}")
+            for some in rows.mappings().partitions(10_000):
+                changes.insert(connection, table, some)
         what = f"Restored the backup {name}, keeping what was here in {kept.name}"
         changes.describe(connection, what=what, fixed=True)
         # Its id is above all of both histories', so nothing that is remembered passes for current.

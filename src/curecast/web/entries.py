@@ -1,4 +1,4 @@
-"""What people type and systems post: batches, tests and corrections. Forms and the API share it."""
+"""What is done by hand: pours, tests, corrections and merges. Forms and the API share it."""
 
 import datetime
 import hashlib
@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, select
 
@@ -22,10 +22,19 @@ from curecast.web.refusals import Conflict, NotFound, Refusal
 from curecast.web.service import Service
 from curecast.web.store import batches, catalogue, changes, models, tables
 from curecast.web.store.changes import Row
+from curecast.web.store.database import Database
 from curecast.web.store.records import MAX_SPECIMENS, Batch, Specimen, comparable, to_register
 
 MAX_DAYS_AHEAD = 21
 """A pour may be entered this long before it is cast. A slip of the month or year is further."""
+Action = Literal["remove", "restore", "rename", "merge", "dismiss_flag"]
+_DONE = {
+    "remove": "Removed {}",
+    "restore": "Restored {}",
+    "rename": "Renamed {} to {}",
+    "merge": "Merged {} into {}",
+    "dismiss_flag": "Checked {} for duplicates",
+}
 
 
 @dataclass
@@ -35,18 +44,12 @@ class Entry:
     connection: Connection
     batch: Batch
     change: int | None = None
+    changed: bool = False
     forecast: Figures | None = None
-
-    @property
-    def changed(self) -> bool:
-        return self.change is not None
 
 
 def add_batch(service: Service, sent: schemas.NewBatch) -> Entry:
-    def find(connection: Connection, name: str) -> Batch:
-        return batches.find(connection, name) or Batch(name, {})
-
-    with _entering(service, "Added", sent.batch, find=find) as entry:
+    with _entering(service, "Added", sent.batch, find=batches.find) as entry:
         add(entry.connection, entry.batch, sent)
     return entry
 
@@ -69,8 +72,8 @@ def add(connection: Connection, batch: Batch, sent: schemas.Details) -> None:
     batches.save(connection, [batch])
 
 
-def name_in_use(name: str) -> Conflict:
-    return Conflict("batch", f"There is already a batch '{name}'. Choose another name.")
+def name_in_use(name: str, field: str = "batch", remedy: str = "Choose another name.") -> Conflict:
+    return Conflict(field, f"There is already a batch '{name}'. {remedy}")
 
 
 def correct_batch(service: Service, name: str, sent: schemas.BatchCorrection) -> Entry:
@@ -130,34 +133,78 @@ def judge_by(service: Service, sent: schemas.Judging, unsent: set[str] | None = 
         catalogue.choose(connection, **sent.model_dump(exclude=unsent))
 
 
+def keep(database: Database, action: Action, name: str, other: str = "", reason: str = "") -> None:
+    """`other` is the new name, or that of the batch to merge into."""
+    if action in ("rename", "merge") and not other:
+        raise Refusal("name", "Give its new name, or that of the batch to merge it into.")
+    with database.writing(_DONE[action].format(name, other), reason) as connection:
+        batch = (_last_removed if action == "restore" else batches.get)(connection, name)
+        if action == "merge":
+            _merge(connection, batch, batches.get(connection, other))
+        batch.name = other if action == "rename" else name
+        batch.flag = "" if action == "dismiss_flag" else batch.flag
+        batch.removed = action in ("remove", "merge")
+        if (namesake := batches.find(connection, batch.name)) and namesake.id != batch.id:
+            raise name_in_use(batch.name, "name", "Rename it, or merge the two.")
+        batches.save(connection, [batch])
+
+
 @contextmanager
 def _entering(
-    service: Service,
-    what: str,
-    key: Any,
-    reason: str = "",
-    find: Callable[..., Batch] = batches.get,
+    service: Service, what: str, key: Any, why: str = "", find: Callable[..., Any] = batches.get
 ) -> Iterator[Entry]:
     """Change a batch, and keep its forecasts from before and after, in one transaction."""
-
-    with service.database.writing(reason=reason) as connection:
-        entry = Entry(connection, batch := find(connection, key))
+    with service.database.writing(reason=why) as connection:
+        entry = Entry(connection, batch := find(connection, key) or Batch(key, {}))
         changes.describe(connection, what=f"{what} {batch.name}")
-        if batch.id and not models.has_forecast(connection, batch):
-            before = service.forecast(connection, batch)
-            if before and before["measured_mpa"] is None:
-                models.record(connection, [(batch, before)])
+        before = service.forecast(connection, batch) if batch.id else None
+        if before and before["measured_mpa"] is None:
+            models.record(connection, [(batch, before)])
         yield entry
-        entry.batch, entry.change = batches.get(connection, batch.name), changes.current(connection)
-        entry.forecast = service.forecast(connection, entry.batch)
+        entry.batch = batch = batches.get(connection, batch.name)
+        entry.change = changes.current(connection)
+        entry.changed, entry.forecast = bool(entry.change), service.forecast(connection, batch)
         if entry.changed and entry.forecast:
-            models.record(connection, [(entry.batch, entry.forecast)])
+            models.record(connection, [(batch, entry.forecast)])
 
 
 def _owner_of(connection: Connection, id: int) -> Batch:
     if found := batches.load(connection, select(tables.specimens.c.batch_id).filter_by(id=id)):
         return found[0]
     raise NotFound("id", f"There is no specimen {id}.")
+
+
+def _last_removed(connection: Connection, name: str) -> Batch:
+    last = batches.REMOVED.filter_by(name=name, merged_into=None).limit(1)
+    if found := batches.load(connection, last, removed_too=True):
+        return found[0]
+    raise NotFound("batch", f"No batch '{name}' has been removed.")
+
+
+def _merge(connection: Connection, batch: Batch, into: Batch) -> None:
+    """Give `into` the specimens and details that it lacks, and the other's corrections."""
+    if batch.id == into.id:
+        raise Refusal("into", "Name another batch to merge this one into.")
+    # Half of one recipe and half of another would be neither.
+    recipe, known = into.recipe(batches.inputs(connection)), into.facts.get
+    closed = {"trial", *(recipe if any(recipe.values()) else ())}
+    into.facts |= {k: x for k, x in batch.facts.items() if known(k) is None and k not in closed}
+    batches.recall(connection, [batch, into])
+    into.former |= batch.former
+    twins = into.twins(batch.specimens)
+    for specimen, twin in zip(batch.specimens, twins, strict=True):
+        if twin:
+            corrected = {k: getattr(specimen, k) for k in batch.former.get(specimen.id, ())}
+            into.specimens[into.specimens.index(twin)] = twin._replace(**corrected)
+        else:
+            into.specimens.append(specimen)
+    into.flag, batch.merged_into, batch.specimens = "", into.id, []
+    batches.save(connection, [into])
+    # That the two are one, and what was counted once, must outlast the undoing of their imports.
+    changes.vouch(connection, tables.specimens, {twin.id for twin in twins if twin})
+    changes.vouch(connection, tables.batches, {batch.id, into.id})
+    keys = "INSERT OR IGNORE INTO receipts SELECT ?, key, digest FROM receipts WHERE batch_id = ?"
+    connection.exec_driver_sql(keys, (into.id, batch.id))
 
 
 def _news(given: Row, held: Row) -> Row:
@@ -237,13 +284,11 @@ def _seen_before(entry: Entry, key: str, content: Any) -> bool:
 
 def _is_repeat(entry: Entry, crushed: Sequence[Specimen]) -> bool:
     """Whether all are stored, as they are or as they once were. If only some are, ask."""
-    if entry.batch.specimens:
-        batches.recall(entry.connection, [entry.batch])
+    batches.recall(entry.connection, [entry.batch])
     twins = [twin for twin in entry.batch.twins(crushed) if twin]
     if imported := {twin.id for twin in twins if twin.import_id}:
         changes.vouch(entry.connection, tables.specimens, imported)  # It is typed now, too.
-    repeated = [twin.strength_mpa for twin in twins]
-    if 0 < len(repeated) < len(crushed):
+    if 0 < len(repeated := [twin.strength_mpa for twin in twins]) < len(crushed):
         text = "{name} has {same:mpa} at that age already. Are all of these further specimens?"
         raise Conflict("key", Note(text, name=entry.batch.name, same=repeated))
     return bool(repeated)

@@ -2,19 +2,10 @@
 
 import datetime
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from fastapi import Path
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    create_model,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
 from curecast.quality.specification import StandardName
 from curecast.quality.tolerance import USUAL_RISK
@@ -46,9 +37,9 @@ def _specimen(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    if any(character < " " for character in text):
+    if any(character < " " for character in text.strip()):
         raise ValueError("Line breaks and other control characters are not allowed here.")
-    return text
+    return text.strip()
 
 
 def _day(value: Any) -> Any:
@@ -59,8 +50,7 @@ def _day(value: Any) -> Any:
 
 
 Id = Annotated[int, Path(ge=1, le=2**62)]
-_Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
-Text = Annotated[_Trimmed, Field(max_length=200), AfterValidator(_one_line)]
+Text = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
 Name = Annotated[Text, Field(min_length=1)]
 Age = Annotated[float, _number(ge=0.01, le=OLDEST_DAYS)]
 Strength = Annotated[float, _number("strength_mpa")]
@@ -74,30 +64,25 @@ SpecimenName = Annotated[Text, AfterValidator(_specimen), Field(examples=["cube 
 Curing = Literal["tank", "site", ""]
 Grade = Annotated[Text, AfterValidator(lambda text: text and parse_grade(text).name)]
 Day = Annotated[datetime.date, _YEARS, BeforeValidator(_day)]
-Answer = Literal["same", "different", ""]
 
 
 class Sent(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = {"extra": "forbid", "frozen": True, "use_attribute_docstrings": True}
 
 
 _TESTS: Any = {name: (Annotated[float, _number(name)] | None, None) for name in MEASUREMENTS}
 Tests: Any = create_model("Tests", __base__=Sent, **_TESTS)
+_LABELS = ("mix_code", "source", "location", "family", "client", "exposure_class", "cement_type")
+_OPTIONAL_TEXT: Any = (Text | None, None)
+Labels: Any = create_model("Labels", **dict.fromkeys(_LABELS, _OPTIONAL_TEXT))
 
 
-class Details(Tests):
-    mix_code: Text | None = None
-    source: Text | None = None
+class Details(Tests, Labels):
     cast_date: Day | None = None
-    location: Text | None = None
-    family: Text | None = None
-    client: Text | None = None
-    exposure_class: Text | None = None
     delivered_m3: Annotated[float, _number("delivered_m3")] | None = None
     trial: bool | None = None
     strength_class: Grade | None = Field(None, examples=["C30/37"])
     specified_age_days: Age | None = None
-    cement_type: Text | None = None
     curing_temp_c: Annotated[float, _number("curing_temp_c")] | None = None
     specimen: SpecimenName | None = None
     """The specimen that the batch is judged on."""
@@ -153,12 +138,10 @@ class Result(Sent):
     specimen: SpecimenName = ""
     curing: Curing = ""
 
-    @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def model_post_init(self, _: Any) -> None:
         if (self.age_days is None) != (self.strength_mpa is None):
             field = "age_days" if self.age_days is None else "strength_mpa"
             raise Refusal(field, "A result needs both an age and a strength.")
-        return self
 
     @property
     def crushed(self) -> list[Specimen]:
@@ -169,7 +152,7 @@ class Result(Sent):
 class Measurement(Result, Tests):
     """A result, fresh tests, or both. Sending the same again changes nothing."""
 
-    batch: Annotated[_Trimmed, Field(min_length=1, max_length=2000)]
+    batch: Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(str.strip)]
     key: Name | None = None
     """Your own id for this measurement. Equal specimens under different keys are all kept."""
     confirm: bool = False
@@ -197,7 +180,7 @@ class DraftChoices(Sent):
     columns: dict[str, str] = Field({}, examples=[{"FA": "fly_ash[kg/m3]"}])
     """How to read each of these headers. A blank goes back to the automatic reading."""
     sheet: str | None = Field(None, max_length=200)
-    answers: dict[Text, Answer] = {}
+    answers: dict[Text, Literal["same", "different", ""]] = {}
     """By each question's `key`. Under "version", whether this is the same register as the last."""
 
 

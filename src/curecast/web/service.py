@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, TypeVar
 
@@ -25,29 +26,22 @@ MAX_WAITING_JOBS = 8
 MAX_ANSWERS = 40
 
 
+@dataclass(eq=False)
 class Service:
-    """The store, the model and the workers.
+    """The store, the model and the workers."""
 
-    Attributes:
-        title: What the pages are headed with, such as the register's name.
-        notice: For the top of every page. The first sentence shows, and the rest unfolds.
-        units: "si" or "us", for a browser that has not chosen. By default, the register's own.
-        prior_excludes: A public data set to leave out of the model's prior.
-    """
+    database: Database
+    workers: Workers = field(default_factory=Workers)
+    title: str = ""
+    notice: str = ""
+    """For the top of every page. The first sentence shows, and the rest unfolds."""
+    units: str = ""
+    """For a browser that has not chosen. By default, the register's own."""
+    prior_excludes: str | None = None
 
-    def __init__(
-        self,
-        database: Database,
-        workers: Workers | None = None,
-        *,
-        title: str = "",
-        notice: str = "",
-        units: str = "",
-        prior_excludes: str | None = None,
-    ) -> None:
-        self.database, self.workers, self.board = database, workers or Workers(), Board()
-        self.title, self.notice, self.units = title, notice, units
-        self.refits = Refits(database, self.workers, prior_excludes, then=self._record_pending)
+    def __post_init__(self) -> None:
+        self.board = Board()
+        self.refits = Refits(self.database, self.workers, self.prior_excludes, self._record_pending)
         self._places = threading.Semaphore(MAX_WAITING_JOBS)
         self._answers: dict[str, tuple[object, Any]] = {}
         self._computing: dict[str, threading.Lock] = {}
@@ -81,13 +75,10 @@ class Service:
 
     def required_adviser(self) -> Adviser:
         """Waits a little for a first model that is being fitted."""
-        with self.database.reading() as connection:
-            revision = batches.revision(connection)
-        self.refits.first_model(revision)
-        with self.database.reading() as connection:
-            if adviser := self.adviser(connection):
-                return adviser
-            raise Conflict("model", self.why_no_model(connection))
+        self.refits.first_model(self.database.read(batches.revision))
+        if adviser := self.database.read(self.adviser):
+            return adviser
+        raise Conflict("model", self.database.read(self.why_no_model))
 
     def why_no_model(self, connection: Connection) -> str:
         if batches.is_empty(connection):

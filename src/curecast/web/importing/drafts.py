@@ -1,11 +1,9 @@
 """An upload's life: stored as a draft, read as the last one like it was, previewed, and applied."""
 
-import hashlib
-import json
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from hashlib import sha256
 from itertools import product
 
 from sqlalchemy import Connection, func, select
@@ -41,6 +39,9 @@ _COUNTED = {
 }
 # Reading takes many times a file's size in memory, so files are read one at a time.
 _READING = threading.Lock()
+_last_read: dict[object, ReadReport] = {}
+_latest: dict[str, "Preview"] = {}
+"""The last preview, since its page is asked for straight after it is made."""
 
 Files = Mapping[str, Upload]
 """The "register", and any "mixes"."""
@@ -81,7 +82,7 @@ class Preview:
         inputs = batches.inputs(connection) | inputs_of(register)
         self.merge = Merge(row | {"attended": attended}, rows, stored, inputs, alike, misread)
         risks = [one for one in self.merge.differences if one.kind in ("corrected", "withdrawn")]
-        self.seen = _digest(repr((options, risks, self.merge.questions)).encode())
+        self.seen = sha256(repr((options, risks, self.merge.questions)).encode()).hexdigest()
         self.like = alike[-1]["file_name"] if alike else ""
 
     def apply(self, connection: Connection) -> "Preview":
@@ -90,7 +91,6 @@ class Preview:
             return self
         if merge is None or report.register is None:
             raise Refusal("file", *report.problems)
-        _release(connection, id)
         changes.describe(connection, what=f"Imported {self.about['file_name']}", import_id=id)
         if batches.is_empty(connection) and report.register.units == "us":
             catalogue.choose(connection, units="us")
@@ -108,26 +108,18 @@ class Preview:
         done = {"counts": merge.counts, "confirmed_at": now(), "options": options | settled}
         done |= {"headers": _headers(report), "fields": list(report.register.batches)}
         connection.execute(imports.update().filter_by(id=id), done)
+        _release(connection, id)
         self.about = about(connection, id)
         return self
 
 
-_latest: dict[str, Preview] = {}
-"""The last preview, since its page is asked for straight after it is made."""
-
-
 def begin(
-    database: Database,
-    files: Files,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    confirmed: bool = False,
+    database: Database, files: Files, columns: Row | None, sheet: str | None, confirmed: bool
 ) -> Preview:
     """Read with the sheet that was last chosen, and with what the last such file settled."""
     with blaming("columns"):
         options: Row = {"columns": as_mapping(columns), "sheet": sheet, "like": {}}
-    with database.reading() as connection:
-        earlier = _standing(connection)
+    earlier = database.read(_standing)
     report, asked = _read(files, options), (row["options"] for row in earlier[::-1])
     sheets = set(report.sheets)
     last: Row = next((one for one in asked if sheets & {one["sheet"], *one.get("sheets", ())}), {})
@@ -138,8 +130,7 @@ def begin(
         if not row["options"]["like"].items() <= report.mapping.items():
             report = _read(files, options := options | {"like": row["options"]["like"]})
     row = {"file_name": files["register"].name, "options": options, "created_at": now()}
-    row |= {"headers": _headers(report), "fields": [], "counts": {}}
-    row |= {"digest": _digest(*(file.content for file in files.values()))}
+    row |= {"headers": _headers(report), "fields": [], "counts": {}, "digest": _digest(files)}
     with database.writing() as connection:
         id = connection.execute(imports.insert(), row).lastrowid
         parts = [(id, part, file.name, file.content) for part, file in files.items()]
@@ -147,22 +138,17 @@ def begin(
         if confirmed:
             return Preview(connection, about(connection, id), attended=False).apply(connection)
         drafts = select(imports.c.id).filter_by(confirmed_at=None).order_by(imports.c.id.desc())
-        _forget(connection, *connection.scalars(drafts.offset(MAX_DRAFTS)))
-    return preview(database, id)
+        _release(connection, *connection.scalars(drafts.offset(MAX_DRAFTS)))
+    return database.read(preview, id)
 
 
 def was_imported(database: Database, files: Files, columns: Row, sheet: str | None) -> bool:
     """Whether these very files have been imported, under any name, and read as is now asked."""
-    query = LISTED.where(imports.c.digest == _digest(*(file.content for file in files.values())))
+    query = LISTED.where(imports.c.digest == _digest(files))
     with database.reading() as connection:
         read = [row.options for row in connection.execute(query) if row.confirmed_at]
     alike = (one for one in read if columns.items() <= one["columns"].items())
     return any(sheet in (None, one["sheet"]) for one in alike)
-
-
-def preview(database: Database, id: int) -> Preview:
-    with database.reading() as connection:
-        return _previewed(connection, id)
 
 
 def revise(database: Database, id: int, sent: DraftChoices) -> None:
@@ -179,9 +165,9 @@ def revise(database: Database, id: int, sent: DraftChoices) -> None:
 
 def confirm(database: Database, id: int, seen: str | None = None) -> Preview:
     """Apply a draft to the store as it is now."""
-    preview(database, id)  # The long work, done before other writers have to wait.
+    database.read(preview, id)  # The long work, done before other writers have to wait.
     with database.writing() as connection:
-        shown = _previewed(connection, id)
+        shown = preview(connection, id)
         if shown.merge and seen not in (None, shown.seen):
             raise Conflict("seen", "This draft has changed since it was shown. Reload the page.")
         return shown.apply(connection)
@@ -189,7 +175,7 @@ def confirm(database: Database, id: int, seen: str | None = None) -> Preview:
 
 def discard(database: Database, id: int) -> None:
     with database.writing() as connection:
-        _forget(connection, _draft(connection, id)["id"])
+        _release(connection, _draft(connection, id)["id"])
 
 
 def about(connection: Connection, id: int) -> Row:
@@ -210,7 +196,7 @@ def new_sheets(report: ReadReport, options: Row) -> list[str]:
     return [name for name in report.sheets if options["sheet"] and name not in known]
 
 
-def _previewed(connection: Connection, id: int) -> Preview:
+def preview(connection: Connection, id: int) -> Preview:
     row = about(connection, id)
     state = repr((connection.engine.url, connection.scalar(changes.LISTED.limit(1)), row))
     if not (found := _latest.get(state)):
@@ -220,15 +206,13 @@ def _previewed(connection: Connection, id: int) -> Preview:
 
 
 def _read(files: Files, options: Row) -> ReadReport:
-    reading = json.dumps({name: options[name] for name in ("columns", "sheet", "like")})
-    with _READING:
-        return _examined(files["register"], files.get("mixes"), reading)
-
-
-@lru_cache(maxsize=1)
-def _examined(register: Upload, mixes: Upload | None, reading: str) -> ReadReport:
     """An answer, or a change in the store, is no reason to read the file again."""
-    return examine(register, mixes=mixes, **json.loads(reading))
+    reading = {name: options[name] for name in ("columns", "sheet", "like")}
+    with _READING:
+        if (report := _last_read.get(key := (*files.values(), repr(reading)))) is None:
+            _last_read.clear()
+            report = examine(files["register"], mixes=files.get("mixes"), **reading)
+        return _last_read.setdefault(key, report)
 
 
 def _checked(connection: Connection, report: ReadReport, options: Row) -> ReadReport:
@@ -288,8 +272,8 @@ def _headers(report: ReadReport) -> list[str]:
     return [str(header) for header in report.columns["header"]]
 
 
-def _digest(*contents: bytes) -> str:
-    return "+".join(hashlib.sha256(content).hexdigest() for content in contents)
+def _digest(files: Files) -> str:
+    return "+".join(sha256(file.content).hexdigest() for file in files.values())
 
 
 def _draft(connection: Connection, id: int) -> Row:
@@ -298,14 +282,10 @@ def _draft(connection: Connection, id: int) -> Row:
     return row
 
 
-def _release(connection: Connection, id: int) -> None:
-    """Let go of a draft's files, and of all that was made of them."""
-    connection.execute(uploads.delete().filter_by(import_id=id))
-    _examined.cache_clear()
-    _latest.clear()
-
-
-def _forget(connection: Connection, *ids: int) -> None:
-    for id in ids:
-        _release(connection, id)
-        connection.execute(imports.delete().filter_by(id=id))
+def _release(connection: Connection, *ids: int) -> None:
+    """Let go of these imports' files, and of all that was made of them. A draft goes whole."""
+    connection.execute(uploads.delete().where(uploads.c.import_id.in_(ids)))
+    connection.execute(imports.delete().filter_by(confirmed_at=None).where(imports.c.id.in_(ids)))
+    if ids:
+        _last_read.clear()
+        _latest.clear()

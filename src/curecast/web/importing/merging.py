@@ -7,7 +7,7 @@ is no older copy. Where it is unclear and nobody has said, both are kept and fla
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, product
 from typing import Any, Literal, get_args
 
@@ -163,7 +163,8 @@ class Merge:
             return self._list("kept", old, "removed", None, True, False)
         if old.content == new.content:
             return self.repeated[1].update(s.id for s in old.specimens)
-        batch, listed = old.copy(), len(self.differences)
+        batch = replace(old, facts=dict(old.facts), specimens=list(old.specimens))
+        listed = len(self.differences)
         if new.named and (trusted or not old.named) and new.name not in self._used:
             batch.name, batch.named = new.name, True
             self._used.add(new.name)

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from curecast.web import backups
+from curecast.web import backups, entries
 from curecast.web.pages.visit import PAGE_SIZE, Visited, see
 from curecast.web.refusals import NotFound
 from curecast.web.schemas import Id, Keeping
 from curecast.web.security import MAX_BACKUP_BYTES
-from curecast.web.store import batches, changes, keeping, tables
+from curecast.web.store import batches, changes, tables
 
 router = APIRouter()
 
@@ -49,7 +49,7 @@ def undo(visit: Visited, id: Id, step: changes.Step) -> None:
 
 
 @router.post("/batch/{action}")
-def keep(visit: Visited, action: keeping.Action, batch: str) -> Response:
+def keep(visit: Visited, action: entries.Action, batch: str) -> Response:
     sent = visit.show.checked(Keeping, visit.values(["name", "reason"]))
-    keeping.keep(visit.service.database, action, batch, sent.name, sent.reason)
+    entries.keep(visit.service.database, action, batch, sent.name, sent.reason)
     return see("/history") if action == "remove" else see("/pour", batch=sent.name or batch)

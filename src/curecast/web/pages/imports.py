@@ -40,7 +40,8 @@ def import_page(visit: Visited) -> Response:
 
 @router.post("/import")
 def upload(visit: Visited, file: UploadFile, mixes: UploadFile | None = None) -> Response:
-    return see(f"/import/{drafts.begin(visit.service.database, uploaded(file, mixes)).about['id']}")
+    draft = drafts.begin(visit.service.database, uploaded(file, mixes), None, None, confirmed=False)
+    return see(f"/import/{draft.about['id']}")
 
 
 @router.get("/import/template.xlsx")
@@ -50,7 +51,7 @@ def template(visit: Visited) -> Response:
 
 @router.get("/import/{id}")
 def review(visit: Visited, id: Id) -> Response:
-    preview = drafts.preview(visit.service.database, id)
+    preview = drafts.preview(visit.connection, id)
     report, merge, show = preview.report, preview.merge, visit.show
     if report is None:
         return see("/import")
@@ -83,7 +84,7 @@ def revise(visit: Visited, id: Id) -> Response:
     answers = {key: visit[f"answer.{key}"] for key in visit.group("answer")}
     if visit["answer.version"] == visit["was.version"]:
         answers.pop(VERSION, None)
-    if visit["all"] and (merge := drafts.preview(visit.service.database, id).merge):
+    if visit["all"] and (merge := visit.service.database.read(drafts.preview, id).merge):
         answers |= {question["key"]: visit["all"] for question in merge.questions}
     sent = {"columns": columns, "answers": answers, "sheet": visit.fields.get("sheet")}
     drafts.revise(visit.service.database, id, visit.show.checked(DraftChoices, sent))
@@ -107,17 +108,14 @@ def _grouped(show: Display) -> dict[str, dict[str, str]]:
     """The reader's choices under headings, each with its wording."""
     aged = {name: name.removeprefix("strength_").removesuffix("d") for name in choices()}
     strengths = {name: f"Strength at {age} d" for name, age in aged.items() if age.isdecimal()}
-
-    def worded(*names: str) -> dict[str, str]:
-        return {name: show.words(name) for name in names}
-
     groups = {
-        "Leave out": {"ignore": "Not used"},
-        "The batch": worded(*IDENTITY, *CONDITIONS) | {"batch": "Batch name"},
-        "Results": strengths | worded(*RESULT, "test_date", "load", "specimen_id"),
-        "Measurements": worded(*MEASUREMENTS),
-        "Recipe": worded(*MATERIALS),
-        "Of your own, under its header": _OWN_KINDS,
+        "Leave out": ("ignore",),
+        "The batch": (*IDENTITY, *CONDITIONS),
+        "Results": (*strengths, *RESULT, "test_date", "load", "specimen_id"),
+        "Measurements": (*MEASUREMENTS,),
+        "Recipe": (*MATERIALS,),
+        "Of your own, under its header": (*_OWN_KINDS,),
     }
-    listed = {name for group in groups.values() for name in group}
-    return groups | {"Other": worded(*(name for name in choices() if name not in listed))}
+    groups["Other"] = tuple(n for n in choices() if not any(n in its for its in groups.values()))
+    words = strengths | _OWN_KINDS | {"ignore": "Not used", "batch": "Batch name"}
+    return {title: {n: words.get(n) or show.words(n) for n in its} for title, its in groups.items()}

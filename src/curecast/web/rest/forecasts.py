@@ -24,7 +24,12 @@ from curecast.web.service import Served
 from curecast.web.store import batches, changes
 from curecast.web.store.records import Batch
 
+Open = Literal["pending", "overdue", "failed", "suspect"]
+Ages = Annotated[list[float] | None, Query(max_length=20)]
+Level = Annotated[float, Query(gt=0, le=schemas.MAX_PROBABILITY)]
+
 router = APIRouter()
+_waiting: dict[Hashable, dict[Batch, Figures | None]] = {}
 
 
 class Candidate(schemas.Details):
@@ -57,27 +62,15 @@ class DesignRequest(MixRequirements):
 
 
 @router.get("/forecasts", response_model=Page[ForecastRow])
-def list_forecasts(
-    service: Served,
-    window: Paged,
-    chosen: Chosen,
-    status: Literal["pending", "overdue", "failed", "suspect"] = "pending",
-) -> Any:
+def list_forecasts(service: Served, window: Paged, chosen: Chosen, status: Open = "pending") -> Any:
     """The batches that await their result, or whose result needs attention, riskiest first."""
-    adviser = service.required_adviser()
-    with service.database.reading() as connection:
-        pours = service.board.pours(connection, adviser, chosen)
+    pours = service.database.read(service.board.pours, service.required_adviser(), chosen)
     listed = [pour for pour in pours if pour["status"] == status]
     return window.page(listed[window.offset :][: window.limit], len(listed))
 
 
 @router.get("/forecasts/{batch:path}", response_model=list[ForecastRow])
-async def get_forecast(
-    service: Served,
-    batch: str,
-    age: Annotated[list[float] | None, Query(max_length=20)] = None,
-    level: Annotated[float, Query(gt=0, le=schemas.MAX_PROBABILITY)] = LEVEL,
-) -> Any:
+async def get_forecast(service: Served, batch: str, age: Ages = None, level: Level = LEVEL) -> Any:
     """One stored batch's forecast at each `age` in days, or else at its specified age."""
     with service.database.reading() as connection:
         found, adviser = batches.get(connection, batch), service.adviser(connection)
@@ -108,34 +101,28 @@ async def forecast_candidates(service: Served, sent: ForecastRequest) -> Any:
         return await _forecast(replace(adviser, inputs=inputs), candidates, sent.ages, sent.level)
 
 
-_waiting: dict[Hashable, dict[Batch, Figures | None]] = {}
-
-
-async def _forecast(
-    adviser: Adviser, chosen: list[Batch], ages: Any, level: float
-) -> list[Figures]:
+async def _forecast(adviser: Adviser, asked: list[Batch], ages: Any, level: float) -> list[Figures]:
     """Single batches that arrive together, and are judged alike, share one call to the model.
 
     It costs much the same for one batch as for twenty. It is made on the event loop, since a few
     milliseconds there cost less than threads that keep handing each other the interpreter's lock.
     """
-    if ages or level != LEVEL or len(chosen) > 1:
-        return await run_in_threadpool(adviser.forecast, chosen, ages, level)
-    given = (bool(chosen[0].facts.get(name)) for name in ("specimen", "strength_class"))
+    if ages or level != LEVEL or len(asked) > 1:
+        return await run_in_threadpool(adviser.forecast, asked, ages, level)
+    given = (bool(asked[0].facts.get(name)) for name in ("specimen", "strength_class"))
     key = (adviser.fitted, adviser.settings, *adviser.inputs.items(), *given)
-    (group := _waiting.setdefault(key, {}))[chosen[0]] = None
+    (group := _waiting.setdefault(key, {}))[asked[0]] = None
     await asyncio.sleep(0)
     if _waiting.get(key) is group:
         with suppress(InputError):  # Each then asks for itself.
             group.update(zip(_waiting.pop(key), adviser.forecast([*group]), strict=True))
-    return [group[chosen[0]] or adviser.forecast(chosen)[0]]
+    return [group[asked[0]] or adviser.forecast(asked)[0]]
 
 
 @router.get("/due", response_model=Page[dict[str, Any]])
 def list_due_tests(service: Served, window: Paged, chosen: Chosen) -> Any:
     """The tests that are due today, and then the late ones, as `curecast due` lists them."""
-    with service.database.reading() as connection:
-        tests = service.board.due(connection, chosen)
+    tests = service.database.read(service.board.due, chosen)
     return window.page(to_records(tests.iloc[window.offset :].head(window.limit)), len(tests))
 
 

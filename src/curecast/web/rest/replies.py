@@ -1,11 +1,12 @@
 """What the API answers. The reply for a stored record is derived from that record or its table."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_type_hints
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 from fastapi import Depends, Query
 from pydantic import BaseModel, BeforeValidator, create_model
-from sqlalchemy import Select, Table
+from sqlalchemy import Select
 
 from curecast.web.importing.merging import Difference
 from curecast.web.refusals import worded_for_api
@@ -18,37 +19,27 @@ T = TypeVar("T")
 Worded = Annotated[str, BeforeValidator(worded_for_api)]
 
 
-class Reply(BaseModel, use_attribute_docstrings=True):
-    pass
-
-
-class Page(Reply, Generic[T]):
+class Page(BaseModel, Generic[T]):
     items: list[T]
     total: int
     limit: int
     offset: int
 
 
-class Window(NamedTuple):
+@dataclass
+class Window:
     """The part of a list that was asked for."""
 
-    limit: int
-    offset: int
+    limit: Annotated[int, Query(ge=1, le=MAX_AT_ONCE)] = 100
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0
 
     def page(self, items: Sequence[Any], total: int) -> dict[str, Any]:
-        return {"items": items, "total": total, **self._asdict()}
+        return {"items": items, "total": total, **vars(self)}
 
     def rows(self, database: Database, query: Select[Any]) -> dict[str, Any]:
         with database.reading() as connection:
             rows = connection.execute(query.limit(self.limit).offset(self.offset))
             return self.page([row._asdict() for row in rows], batches.count(connection, query))
-
-
-async def _window(
-    limit: Annotated[int, Query(ge=1, le=MAX_AT_ONCE)] = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> Window:
-    return Window(limit, offset)
 
 
 async def _chosen(
@@ -59,21 +50,20 @@ async def _chosen(
     start: Annotated[Day | None, Query(description="The first cast date.")] = None,
     end: Day | None = None,
 ) -> Select[Any]:
-    exact = {"source": source, "mix_code": mix_code, "client": client}
-    return batches.matching(q, start=start, end=end, **exact)
+    return batches.matching(q, start, end, source=source, mix_code=mix_code, client=client)
 
 
-Paged = Annotated[Window, Depends(_window)]
+Paged = Annotated[Window, Depends()]
 Chosen = Annotated[Select[Any], Depends(_chosen)]
 
 
-def _reply(name: str, table: Table | None = None, *omitted: str, **kinds: Any) -> Any:
+def _reply(name: str, table: Any = None, *omitted: str, base: Any = None, **kinds: Any) -> Any:
     """A reply with these fields, and the columns of one of the store's tables."""
     for column in table.c if table is not None else ():
         kind = column.type.python_type
         kinds[column.name] = kind | None if column.nullable else kind
     fields: Any = {field: (kind, ...) for field, kind in kinds.items() if field not in omitted}
-    return create_model(name, __base__=Reply, **fields)
+    return create_model(name, __base__=base, **fields)
 
 
 FieldError: Any = _reply("FieldError", field=str, reason=str)
@@ -90,7 +80,7 @@ Status: Any = _reply("Status", model=ModelInfo | None, **_STATE)
 Mixes: Any = _reply("Mixes", mixes=list[dict[str, Any]], materials=list[str], notes=list[Worded])
 
 
-class ForecastRow(Reply):
+class ForecastRow(BaseModel, use_attribute_docstrings=True):
     """Advice, and never a certificate of conformity."""
 
     batch: str
@@ -117,13 +107,7 @@ class ForecastRow(Reply):
     model: int
 
 
-class PastForecast(ForecastRow):
-    made_at: str
-    model_results: int
-    model_fitted_at: str
-
-
-class StoredBatch(Reply, extra="allow"):
+class StoredBatch(BaseModel, extra="allow", use_attribute_docstrings=True):
     """Also holds whichever fields of `NewBatch` are known."""
 
     batch: str
@@ -134,15 +118,14 @@ class StoredBatch(Reply, extra="allow"):
     """What an import left for someone to check."""
 
 
-class BatchRecord(StoredBatch):
-    forecasts: list[PastForecast]
-    corrections: list[Correction]
-
-
+_LEARNED: Any = {"model_results": int, "model_fitted_at": str}
+PastForecast: Any = _reply("PastForecast", base=ForecastRow, made_at=str, **_LEARNED)
+_PAST: Any = {"forecasts": list[PastForecast], "corrections": list[Correction]}
+BatchRecord: Any = _reply("BatchRecord", base=StoredBatch, **_PAST)
 Written: Any = _reply("Written", batch=str, changed=bool, forecast=ForecastRow | None)
 
 
-class ImportPreview(Import):
+class ImportPreview(Import, use_attribute_docstrings=True):  # type: ignore[call-arg]
     """A draft has no `confirmed_at`, and has changed nothing yet."""
 
     problems: Sequence[Worded] = ()

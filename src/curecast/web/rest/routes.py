@@ -17,23 +17,22 @@ from curecast.web.importing import drafts, workbook
 from curecast.web.refusals import Conflict
 from curecast.web.rest import replies
 from curecast.web.rest.replies import Chosen, ImportPreview, Page, Paged, Written
-from curecast.web.schemas import Id
+from curecast.web.schemas import Id, Keeping
 from curecast.web.service import Served
-from curecast.web.store import batches, catalogue, changes, keeping, models, tables
+from curecast.web.store import batches, catalogue, changes, models, tables
 from curecast.web.store.records import COVARIATE, Batch, Inputs
 
 Reason = Annotated[schemas.Text, Query(description="Why, for the history.")]
-_NOTHING = schemas.Keeping()
+Only = Literal["flagged", "removed"] | None
+_BLANK = Keeping()
 _REPEAT: Any = {200: {"model": Written, "description": "Known already"}}
 
 router = APIRouter()
 
 
 @router.get("/batches", response_model=Page[replies.StoredBatch])
-def list_batches(
-    service: Served, window: Paged, query: Chosen, only: Literal["flagged", "removed"] | None = None
-) -> Any:
-    """Batches in the order in which they were added, or `only` the flagged or the removed."""
+def list_batches(service: Served, window: Paged, query: Chosen, only: Only = None) -> Any:
+    """Batches in the order in which they were added, or `only` all the flagged or removed ones."""
     query = {None: query, "flagged": batches.FLAGGED, "removed": batches.REMOVED}[only]
     ids = query.order_by(tables.batches.c.id).limit(window.limit).offset(window.offset)
     with service.database.reading() as connection:
@@ -65,15 +64,13 @@ def correct_batch(service: Served, batch: str, sent: schemas.BatchCorrection) ->
 @router.delete("/batches/{batch:path}", status_code=204)
 def remove_batch(service: Served, batch: str, reason: Reason = "") -> None:
     """Take a batch out of every list, model and document, until it is restored."""
-    keeping.keep(service.database, "remove", batch, reason=reason)
+    entries.keep(service.database, "remove", batch, reason=reason)
 
 
 @router.post("/batches/{batch:path}/{action}", status_code=204)
-def keep_batch(
-    service: Served, batch: str, action: keeping.Action, sent: schemas.Keeping = _NOTHING
-) -> None:
+def keep_batch(service: Served, batch: str, action: entries.Action, sent: Keeping = _BLANK) -> None:
     """To rename a batch or merge it into another, send the `name`."""
-    keeping.keep(service.database, action, batch, sent.name, sent.reason)
+    entries.keep(service.database, action, batch, sent.name, sent.reason)
 
 
 @router.get("/measurements", response_model=Page[replies.StoredSpecimen])
@@ -82,8 +79,7 @@ def list_measurements(service: Served, window: Paged, batch: str | None = None) 
     query = select(tables.specimens, tables.batches.c.name.label("batch")).join(tables.batches)
     query = query.where(tables.batches.c.removed.is_not(True))  # Which SQLite does not sort.
     if batch is not None:
-        with service.database.reading() as connection:
-            query = query.where(tables.batches.c.id == batches.get(connection, batch).id)
+        query = query.where(tables.batches.c.id == service.database.read(batches.get, batch).id)
     return window.rows(service.database, query.order_by(tables.specimens.c.id))
 
 
@@ -101,8 +97,7 @@ def correct_measurement(service: Served, id: Id, sent: schemas.SpecimenCorrectio
 
 @router.get("/settings", response_model=schemas.Judging)
 def get_settings(service: Served) -> Any:
-    with service.database.reading() as connection:
-        return catalogue.settings(connection)
+    return service.database.read(catalogue.settings)
 
 
 @router.put("/settings", response_model=schemas.Judging)
@@ -136,7 +131,7 @@ def add_import(
 @router.get("/imports/{id}", response_model=ImportPreview)
 def get_import(service: Served, id: Id) -> Any:
     """A draft's preview against the data as they are now, or a confirmed import's counts."""
-    return _import(drafts.preview(service.database, id))
+    return _import(service.database.read(drafts.preview, id))
 
 
 @router.patch("/imports/{id}", response_model=ImportPreview)
@@ -162,9 +157,8 @@ def discard_draft(service: Served, id: Id) -> None:
 @router.post("/imports/{id}/undo", response_model=replies.Import)
 def undo_import(service: Served, id: Id, reason: Reason = "") -> Any:
     """Take back what an import did. What was typed since, or what another file also has, stays."""
-    with service.database.reading() as connection:
-        if not (about := drafts.about(connection, id))["confirmed_at"]:
-            raise Conflict("id", "That is a draft, which has changed nothing. Discard it instead.")
+    if not (about := service.database.read(drafts.about, id))["confirmed_at"]:
+        raise Conflict("id", "That is a draft, which has changed nothing. Discard it instead.")
     service.undo(about["change"], reason)
     return about | {"undone": True}
 

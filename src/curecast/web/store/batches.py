@@ -45,7 +45,7 @@ _EDITS_OF_BATCH = STANDING.where(
 
 def revision(connection: Connection) -> int:
     """A number that rises with every change to a batch or a specimen; 0 before the first."""
-    return changes.latest(connection, to_batches=True)
+    return fetch(connection, "SELECT max(id) FROM changes WHERE touched = 'batches'")[0][0] or 0
 
 
 def is_empty(connection: Connection) -> bool:
@@ -106,7 +106,7 @@ def usual_specimen(connection: Connection) -> str:
     return kinds.pop() if len(kinds) == 1 else ""
 
 
-def matching(text: str = "", *, start: Any = "", end: Any = "", **exact: str) -> Select[Any]:
+def matching(text: str = "", start: Any = "", end: Any = "", **exact: str) -> Select[Any]:
     """The ids of the batches whose name, mix, plant, place, class or date holds each word.
 
     They were cast from `start` to `end`, and have this `source`, `mix_code` and `client`. A blank

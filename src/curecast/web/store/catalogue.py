@@ -12,18 +12,17 @@ from curecast.web.store.database import as_json, fetch
 from curecast.web.store.tables import catalogue
 
 SETTINGS = "settings"
-_OF_KIND = "SELECT name, iif(removed, 'null', content) FROM catalogue WHERE kind = ?"
 
 
-def load(connection: Connection, kind: str) -> dict[str, dict[str, Any]]:
+def load(connection: Connection, kind: str, only: str | None = None) -> dict[str, dict[str, Any]]:
     """The entries of one kind by name, in the order in which they were added."""
-    latest = dict(fetch(connection, f"{_OF_KIND} ORDER BY id", kind))
+    query = "SELECT name, iif(removed, 'null', content) FROM catalogue WHERE kind = ?"
+    latest = dict(fetch(connection, f"{query} AND name = ifnull(?, name) ORDER BY id", kind, only))
     return {name: from_json(content) for name, content in latest.items() if content != "null"}
 
 
 def get(connection: Connection, kind: str, name: str) -> dict[str, Any] | None:
-    rows = fetch(connection, f"{_OF_KIND} AND name = ? ORDER BY id", kind, name)
-    return from_json(rows[-1][1]) if rows else None
+    return load(connection, kind, name).get(name)
 
 
 def save(connection: Connection, kind: str, name: str, content: Mapping[str, Any] | None) -> None:

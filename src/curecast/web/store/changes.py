@@ -10,11 +10,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cache
 from itertools import chain
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 from sqlalchemy.exc import IntegrityError
 
 from curecast.web.refusals import Conflict, NotFound
@@ -39,10 +38,9 @@ STANDS = ~changes.c.undone | _STANDING.where(*_INHERITED).correlate(edits).exist
 """Of an edit, joined to its change: that change stands, or one that `inherit`s the edit does."""
 
 
-def latest(connection: Connection, to_batches: bool = False) -> int:
+def latest(connection: Connection) -> int:
     """A number that rises with every change; 0 before the first."""
-    touched = "= 'batches'" if to_batches else "!= ''"
-    return fetch(connection, f"SELECT max(id) FROM changes WHERE touched {touched}")[0][0] or 0
+    return fetch(connection, "SELECT max(id) FROM changes WHERE touched != ''")[0][0] or 0
 
 
 def current(connection: Connection) -> int | None:
@@ -76,7 +74,7 @@ def add(connection: Connection, table: Table, rows: Sequence[Row]) -> range:
     [(first,)] = fetch(connection, "SELECT max(last) + 1 FROM spans WHERE subject = ?", table.name)
     for id, row in enumerate(rows, first):
         row["id"] = id
-    _insert(connection, table, rows)
+    insert(connection, table, rows)
     vouch(connection, table, ids := range(first, first + len(rows)))
     return ids
 
@@ -101,7 +99,7 @@ def note(connection: Connection, table: Table, made: Sequence[Row], by_file: boo
     """Record edits that have been made: each one's `row_id`, `old`, `new` and `reason`."""
     if made:
         shared = {"change_id": opened(connection, table), "subject": table.name, "by_file": by_file}
-        _insert(connection, edits, [edit | shared for edit in made])
+        insert(connection, edits, [edit | shared for edit in made])
 
 
 def vouch(connection: Connection, table: Table, ids: Collection[int]) -> None:
@@ -109,7 +107,7 @@ def vouch(connection: Connection, table: Table, ids: Collection[int]) -> None:
     shared = {"change_id": opened(connection), "subject": table.name}
     firsts, lasts = (sorted(id for id in ids if id + step not in ids) for step in (-1, 1))
     runs = zip(firsts, lasts, strict=True)
-    _insert(connection, spans, [shared | {"first": first, "last": last} for first, last in runs])
+    insert(connection, spans, [shared | {"first": first, "last": last} for first, last in runs])
 
 
 def vouched(connection: Connection, table: Table, change: int) -> list[range]:
@@ -213,9 +211,9 @@ def _settle(connection: Connection, table: Table, ids: set[int]) -> list[Row]:
     gone = {id: rows.pop(id) for id in rows.keys() - kept}
     moved = {id: row for id, row in rows.items() if row != present.get(id)}
     connection.execute(table.delete().where(among(table.c.id, [*gone, *moved])))
-    _insert(connection, table, [*moved.values()])
+    insert(connection, table, [*moved.values()])
     shelved = [{"subject": table.name, "row_id": id, "content": row} for id, row in gone.items()]
-    _insert(connection, shelf, shelved)
+    insert(connection, shelf, shelved)
     return [*(row for id, row in present.items() if row != rows.get(id)), *moved.values()]
 
 
@@ -249,18 +247,14 @@ def _flattened(row: Row) -> Row:
     return row | {name: {} for name in objects} | inner
 
 
-@cache
-def _by_ids(table: Table) -> Select[Any]:
-    ids = select(func.json_each(bindparam("ids")).table_valued("value"))
-    return select(*(c for c in table.c if c.computed is None)).where(table.c.id.in_(ids))
-
-
 def _read(connection: Connection, table: Table, ids: Collection[int]) -> dict[int, Row]:
-    rows = connection.execute(_by_ids(table), {"ids": as_json(list(ids))}) if ids else ()
+    stored = (column for column in table.c if column.computed is None)
+    rows = connection.execute(select(*stored).where(among(table.c.id, ids))) if ids else ()
     return {row.id: row._asdict() for row in rows}
 
 
-def _insert(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+def insert(connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+    """With nothing put on record."""
     if rows:
         into = f"{table.name} ({', '.join(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})"
         _execute(connection, f"INSERT INTO {into}", rows)

@@ -1,13 +1,12 @@
 """The SQLite file: opening it, upgrading it, and its transactions."""
 
-import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, create_engine, event, inspect
@@ -16,9 +15,11 @@ from sqlalchemy.exc import DBAPIError
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 
+R = TypeVar("R")
 SCHEMA = 2
 VERSION_TABLE = "curecast_schema"
 LOCK_WAIT_SECONDS = 60
+_PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
 
 
 class Database:
@@ -36,7 +37,7 @@ class Database:
             max_overflow=-1,
             hide_parameters=True,
         )
-        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "connect", lambda new, _: new.executescript(_PRAGMAS))
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -61,6 +62,10 @@ class Database:
         with self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
             yield connection
+
+    def read(self, query: Callable[..., R], *arguments: Any) -> R:
+        with self.reading() as connection:
+            return query(connection, *arguments)
 
     @contextmanager
     def writing(self, what: str = "Edited", reason: str = "") -> Iterator[Connection]:
@@ -103,8 +108,3 @@ def as_json(value: object) -> str:
 def now() -> str:
     """The time in UTC, as it is stored."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from curecast import __version__
-from curecast.web.store.database import as_json, fetch, now
+from curecast.web.store.database import as_json, now
 from curecast.web.store.records import Batch
 from curecast.web.store.tables import forecasts, model_files, models
 
@@ -34,11 +34,6 @@ def record(connection: Connection, made: Iterable[tuple[Batch, Mapping[str, Any]
     """Keep these forecasts, unless the batch already has one from when the same was known."""
     if rows := [(b.id, b.revision, row["model"], as_json(row), now()) for b, row in made]:
         connection.exec_driver_sql("INSERT OR IGNORE INTO forecasts VALUES (?, ?, ?, ?, ?)", rows)
-
-
-def has_forecast(connection: Connection, batch: Batch) -> bool:
-    query = "SELECT 1 FROM forecasts WHERE batch_id = ? AND revision = ?"
-    return bool(fetch(connection, query, batch.id, batch.revision))
 
 
 def history(connection: Connection, batch: Batch) -> list[dict[str, Any]]:

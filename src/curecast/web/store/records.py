@@ -4,8 +4,8 @@ The store, the importer and the REST API all hold batches in this one form.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,9 +58,6 @@ class Batch:
     id: int = 0
     revision: int = 0
     former: dict[int | None, dict[str, list[Any]]] = field(default_factory=dict)
-
-    def copy(self) -> Self:
-        return replace(self, facts=dict(self.facts), specimens=list(self.specimens))
 
     @property
     def content(self) -> Hashable:
