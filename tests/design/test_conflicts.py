@@ -3,6 +3,7 @@ import re
 import pytest
 
 import curecast
+from curecast.register import bundled
 
 
 def refusal(design, **requirements):
@@ -52,3 +53,18 @@ def test_the_nearest_strength_is_the_same_however_far_off_the_request_is(design)
     near, far = (figure(refusal(design, required=mpa)[1][0]) for mpa in (95, 290))
     assert near == pytest.approx(far, abs=0.5)
     assert len(design(required=far)) and refusal(design, required=far + 1.5)
+
+
+def test_an_eased_range_keeps_its_other_end(design):
+    _, (ratio, *_) = refusal(design, required=62, fixed={"w/b": 0.5})
+    low, high = map(float, re.fullmatch(r"w/b (\S+) to (\S+)", ratio).groups())
+    assert low < 0.49 and high == pytest.approx(0.5, abs=0.003)
+    assert len(design(required=62, bounds={"w/b": (low, high)}))
+
+
+def test_on_a_rough_law_the_nearest_strength_is_found_and_met_whatever_the_seed(design):
+    yeh = bundled.yeh()
+    asked = {"register": yeh, "model": curecast.fit(yeh), "bounds": {"cement": (None, 250)}}
+    nearest = [figure(refusal(design, required=120, seed=s, **asked)[1][0]) for s in (0, 1)]
+    assert max(nearest) - min(nearest) <= 1
+    assert len(design(required=max(nearest), seed=2, **asked))

@@ -89,6 +89,7 @@ def test_requirements_survive_being_sent_as_json():
         ({"slump": 0}, "can be aimed at"),
         ({"bounds": ["slag=200:100"]}, "lower end"),
         ({"bounds": ["slag_share=:30"]}, "0.3 is 30%"),
+        ({"bounds": ["w/b=:45"]}, "0.3 is 30%"),
         ({"bounds": ["slag"]}, "with a value"),
         ({"requried": 40}, "no option 'requried'"),
         ({"classes": {"A": {"water": 1}}}, "classes"),
@@ -136,6 +137,20 @@ def test_a_materials_file_reads_the_same_as_people_write_it(text, tmp_path):
     (tmp_path / "m.csv").write_text(text, encoding="utf-8")
     expected = {"relative_density": 2.85, "co2_kg_kg": 0.08, "price_per_tonne": 95}
     assert read_figures(tmp_path / "m.csv") == {"slag": pytest.approx(expected)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'material,co2_kg_per_tonne,price_per_tonne\nsand,5,22.125\nPCE,"1,880","1,800"\n',
+        "material;co2_kg_per_tonne;price_per_tonne\nsand;5;22,125\nPCE;1.880;1.800\n",
+    ],
+)
+def test_thousands_a_tonne_stay_thousands_beside_small_figures(text, tmp_path):
+    (tmp_path / "m.csv").write_text(text, encoding="utf-8")
+    sand, admixture = read_figures(tmp_path / "m.csv").values()
+    assert admixture == pytest.approx({"co2_kg_kg": 1.88, "price_per_tonne": 1800})
+    assert sand == pytest.approx({"co2_kg_kg": 0.005, "price_per_tonne": 22.125})
 
 
 @pytest.mark.parametrize(

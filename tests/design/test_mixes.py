@@ -220,3 +220,21 @@ def test_with_the_fitted_model_the_true_strength_keeps_the_promise(design, lab_m
     forecast = lab_model.forecast(table[["batch", *RECIPE]], ages=[28])
     for column in ("mean_mpa", "lower_mpa"):
         assert table[column].to_numpy() == pytest.approx(forecast[column], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("grade", "taken", "other"), [("4500 psi", "cylinder", "cube"), ("C30/37", "cube", "cylinder")]
+)
+def test_the_note_names_the_specimen_that_the_class_is_held_to(
+    design, lab, law, grade, taken, other
+):
+    found = curecast.design_mixes(lab, model=law(), n=1, strength_class=grade)
+    assert found.table.equals(design(strength_class=grade, specimen=taken))
+    (note,) = (note for note in found.notes if "names no specimen" in note)
+    assert f"as of {taken}s" in note and other in note
+
+
+def test_no_row_is_cheaper_than_the_one_called_least_cost(design, lab_model, prices):
+    alike = prices.assign(price_per_tonne=[110, 60, 40, 0, 18, 22])
+    table = design(model=lab_model, required=50, materials=alike, n=5)
+    assert "least cost" in table["choice"][table["cost"].idxmin()]

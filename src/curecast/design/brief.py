@@ -27,7 +27,7 @@ from curecast.register.grades import parse_grade
 from curecast.register.register import Register
 from curecast.register.schema import MAX_STRENGTH_MPA, Column, to_si
 
-CHARACTERISTIC = 0.95
+CLASS_CHANCE = 0.95
 FIXED_RATIO_TOLERANCE = 0.005
 """A fixed ratio is held within this share of itself, so that whole kilograms can meet it."""
 
@@ -102,17 +102,17 @@ def fitted(problem: Problem, model: Any = None, **models: Any) -> Problem:
     states = plant_states(register, model, plant.conditions.get("cement_type", ""))
     if state := states.get(plant.conditions.get("source", "")):
         plant = replace(plant, state=state, covariates={**state.covariates, **plant.covariates})
-    usual, strengths = plant.batches(plant.typical[None]), list(problem.strengths)
+    usual, strengths = plant.batches(plant.typical[None]), problem.strengths
     scatter = {age: model.between(usual, age)[1][0] for age in {*problem.ages, problem.wanted.age}}
-    for grade in (it for it in problem.strengths if it.chance):
-        sd = scatter[grade.age] ** 0.5
-        sd *= 2 * (1.15 * grade.mpa) ** 0.5 if model.predict(usual, problem.ages).rooted else 1
-        results = int((register.latest_ages() > 0).sum())
-        mpa = standard_for(grade.standard or None, grade.mpa).target_mean(grade.mpa, sd, results)
-        origin = f"target mean of {grade.origin}"
-        strengths.append(Strength(grade.age, mpa, 0.5, origin, of_mean=True))
-    problem = replace(problem, plant=plant, strengths=tuple(strengths))
-    return replace(problem, model=model, models=models, scatter=scatter)
+    results = int((register.latest_ages() > 0).sum())
+    for it in problem.strengths:
+        if it.grade:
+            sd = scatter[it.age] ** 0.5
+            sd *= 2 * (1.15 * it.mpa) ** 0.5 if model.predict(usual, problem.ages).rooted else 1
+            mpa = standard_for(it.grade.standard or None, it.mpa).target_mean(it.mpa, sd, results)
+            strengths += (Strength(it.age, mpa, 0.5, f"target mean of {it.origin}", of_mean=True),)
+    fits = {"model": model, "models": models, "scatter": scatter}
+    return replace(problem, plant=plant, strengths=strengths, **fits)
 
 
 def with_baseline(
@@ -171,9 +171,10 @@ def _min_air(wanted: MixRequirements) -> float:
 
 def _in_si(name: str, low: float, high: float, units: str) -> tuple[float, float]:
     """The range of an amount or a ratio."""
-    most = 1 if name.endswith("_share") or name == "sand_ratio" else 1e6
+    most = {"sand_ratio": 1, "water_binder_ratio": 5, "water_cement_ratio": 20}.get(name, 1e6)
+    most = 1 if name.endswith("_share") else most
     if not all(0 <= end <= most or np.isinf(end) for end in (low, high)):
-        raise InputError(f"{name} must be from 0 to {most:,.0f}{' (0.3 is 30%)' * (most == 1)}.")
+        raise InputError(f"{name} must be from 0 to {most:,.0f}{' (0.3 is 30%)' * (most < 100)}.")
     if not is_ratio(name):
         return to_si(low, "binder", units), to_si(high, "binder", units)
     give = FIXED_RATIO_TOLERANCE * (low == high)
@@ -197,6 +198,5 @@ def _strengths(wanted: MixRequirements, specimen: str) -> tuple[Strength, ...]:
     grades = {f", for {name}": its.strength_class for name, its in _classes(wanted).items()}
     for why, named in {"": wanted.strength_class, **grades}.items():
         if named and (grade := parse_grade(named)):
-            mpa, origin = grade.on(specimen), grade.name + why
-            strengths.append(Strength(age, mpa, CHARACTERISTIC, origin, grade.standard))
+            strengths += [Strength(age, grade.on(specimen), CLASS_CHANCE, grade.name + why, grade)]
     return tuple(strengths)

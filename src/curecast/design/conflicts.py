@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from curecast.arrays import Floats
 from curecast.design.limits import Limit
 from curecast.design.problem import Problem, Strength
 from curecast.design.properties import PropertyLimit
@@ -15,6 +14,7 @@ from curecast.notes import Note
 Requirement = Limit | Strength | PropertyLimit
 # What a nearest requirement gives beyond the exact least, so that weighable amounts can meet it.
 _ROOM = 0.005
+_STEPS, _ROUNDS = 400, 3
 
 
 def impossible(problem: Problem) -> InputError:
@@ -56,13 +56,14 @@ def highest(problem: Problem, it: Strength) -> float:
 
 def _least_easing(problem: Problem, it: Strength | PropertyLimit, most: float) -> float:
     """How far a strength must fall or a range widen for all to be met; NaN if more than `most`."""
-
-    def score(points: Floats) -> Floats:
-        amounts, by = points[:, :-1], points[:, -1]
-        return np.column_stack([by, problem.changed({it: it.eased(by)}).margins(amounts)])
-
-    best = problem.region.extended(most).best(score)
-    return np.nan if best is None else float(best[-1])
+    steps, least, aim = np.linspace(0, most, _STEPS), np.inf, 0.0
+    graded = problem.changed({it: it.eased(steps)})
+    # The safest recipe for a requirement just out of reach is the one that comes nearest to it.
+    for _ in range(0 if problem.region.is_empty else _ROUNDS):
+        recipe = problem.region.safest(problem.changed({it: it.eased(aim)}).margins)
+        least = steps[graded.passes(recipe.repeat(_STEPS, axis=0))].min(initial=least)
+        aim = 0.9 * min(least, most)
+    return float(least) if least <= most else np.nan
 
 
 def _nearest(problem: Problem, it: Requirement) -> Requirement | None:
@@ -79,8 +80,8 @@ def _nearest(problem: Problem, it: Requirement) -> Requirement | None:
     if (best := rest.region.best(rest.score(it.excess))) is None:
         return None
     if (value := it.of(best[None])[0]) > it.high:
-        return Limit(it.words, it.top, it.bottom, high=_rounded(value, True))
-    return Limit(it.words, it.top, it.bottom, low=_rounded(value, False)) if value > 0 else None
+        return replace(it, high=_rounded(value, True), origin="")
+    return replace(it, low=_rounded(value, False), origin="") if value > 0 else None
 
 
 def _rounded(value: float, up: bool) -> float:

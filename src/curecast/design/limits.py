@@ -58,7 +58,8 @@ class Limit:
 
     @property
     def text(self) -> Note:
-        said = in_words(self.words, self.low, self.high, "kg_m3" if self.bottom is None else ".3g")
+        unit = "kg_m3" if self.bottom is None else ".3g"
+        said = in_words(self.words, self.low or -inf, self.high, unit)
         said = Note("no {words}", words=self.words) if self.high == 0 else said
         return Note("{said} ({origin})", said=said, origin=self.origin) if self.origin else said
 

@@ -77,6 +77,11 @@ def read_figures(source: MaterialsLike) -> Figures:
         if key in columns or (not key and np.nansum(values)):
             why = "repeats another" if key else f"is not understood. Name it one of {_COLUMNS}"
             raise InputError(f"{table.where()}: the column '{header}' {why}, or delete it.")
+        if re.search("_(t|ton|tonne)$", header):
+            # These span thousands, so the other cells cannot show that 1,800 is not 1.8.
+            grouped = re.compile(rf"\D*[1-9]\d*[{'.' if column.comma else ','}]\d{{3}}\D*")
+            typed = [isinstance(cell, str) and bool(grouped.fullmatch(cell)) for cell in column.raw]
+            values = np.where(typed & (values < 1000), 1000 * values, values)
         if key:
             columns[key] = list(zip(column.text(), values * size, strict=True))
     for row, (typed, _) in enumerate(columns.pop("material")):

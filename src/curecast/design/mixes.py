@@ -48,8 +48,8 @@ def designs(problem: Problem, n: int | None, baseline: int | None) -> Proposals:
     if n is None:
         problem, table = _front(problem, baseline)
     else:
-        names, amounts = _choices(problem, n, _busiest(plant) if baseline is None else baseline)
-        table = _described(problem, amounts, baseline).assign(choice=names)
+        names, amounts = _choices(problem, n, today := _baseline(problem, baseline))
+        table = _described(problem, amounts, today).assign(choice=names)
     ages, batches = problem.ages, plant.batches(table[plant.names].to_numpy())
     rows = np.repeat(np.arange(len(table)), len(ages))
     outside = Envelope.of(plant.register).outside_at(batches, rows, np.tile(ages, len(table)))
@@ -95,22 +95,22 @@ def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str]
     plant, region = problem.plant, problem.region
     if (best := optimum(problem, region, FULL_EFFORT, problem.loss)) is None:
         raise impossible(problem)
-    names = [f"{'most' if problem.wanted.maximise else 'least'} {Column.of(problem.aim).label}"]
     found, weights = [best], in_roles(plant.roles, *BINDER, "water") / DIFFERENT_KG
 
-    def gaps(amounts: Floats, others: Any = found) -> Floats:
-        return cdist(amounts * weights, others * weights)
+    def gap(amounts: Floats, others: Any = found) -> Floats:
+        return cdist(amounts * weights, others * weights).min(axis=1)
 
     # What else a user might want, most useful first: a loss, and any further limit.
+    main = f"{'most' if problem.wanted.maximise else 'least'} {Column.of(problem.aim).label}"
     aims: dict[str, list[Measure]] = {"least carbon": [plant.carbon], "least cost": [plant.cost]}
-    for name in (names[0], "least cost" if problem.unpriced else ""):
+    for name in (main, "least cost" if problem.unpriced else ""):
         aims.pop(name, None)
     if today is not None:
         # With half of the best recipe's saving, or today's mix would often be its own nearest.
         now, least = problem.loss(np.vstack([usual := _recipe(plant, today), best]))
         goal, span = least + max((now - least) / 2, 0.05 * abs(least)), abs(least) / 10 or 1.0
         aims["nearest to today's mix"] = [
-            lambda x: gaps(x, usual)[:, 0] ** 2,
+            lambda x: gap(x, usual) ** 2,
             lambda x: (goal - problem.loss(x)) / span,
         ]
     leanest, early = max(plant.carbon(best[None])[0], 1.0), early_age(plant)
@@ -118,22 +118,22 @@ def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str]
         lambda x: -problem.forecast(x, early).mean[:, 0],
         lambda x: 10 * (1 + EXTRA_CARBON - plant.carbon(x) / leanest),
     ]
-    different: list[Measure] = [problem.loss, lambda x: gaps(x) - 1]
-    for name, measures in [*aims.items(), *[("different", different)] * count]:
+    different: list[Measure] = [problem.loss, lambda x: gap(x) - 1]
+    sought: dict[str, list[Measure]] = {main: [problem.loss]}
+    for name, measures in [*aims.items(), *[("", different)] * count]:
         if len(found) == count:
             break
-        if (recipe := optimum(problem, region, 1, *measures)) is None:
-            if name == "different":
-                break
-        elif (apart := gaps(recipe[None])[0]).min() >= 0.5:
-            names.append(name)
+        effort = FULL_EFFORT if name.startswith("least") else 1
+        if (recipe := optimum(problem, region, effort, *measures)) is None and not name:
+            break
+        sought |= {name: measures} if name else {}
+        if recipe is not None and gap(recipe[None]) >= 0.5:
             found.append(recipe)
-        elif apart.min() < 0.1:
-            names[apart.argmin()] += f", {name}"
-    order = np.argsort(problem.loss(np.array(found)), kind="stable")
-    if order[0]:  # On the way, a better valley was found.
-        names[0], names[order[0]] = "different", names[0]
-    return [names[place] for place in order], np.array(found)[order]
+    # A search for one thing may find the best of another, so the names are given out last.
+    recipes = np.array(found)[np.argsort(problem.loss(np.array(found)), kind="stable")]
+    winners = {name: least_of(problem.score(*its), recipes) for name, its in sought.items()}
+    won = ([name for name in winners if np.array_equal(winners[name], row)] for row in recipes)
+    return [", ".join(names) or "different" for names in won], recipes
 
 
 def _front(problem: Problem, baseline: int | None) -> tuple[Problem, pd.DataFrame]:
@@ -161,7 +161,7 @@ def _front(problem: Problem, baseline: int | None) -> tuple[Problem, pd.DataFram
         tried = [optimum(level, region, FULL_EFFORT if f is losses[0] else 1, f) for f in losses]
         if found := [recipe for recipe in tried if recipe is not None]:
             amounts = region.leaders(np.array(found), plant.carbon(np.array(found)), len(found))
-            parts.append(_described(level, amounts, baseline))
+            parts.append(_described(level, amounts, _baseline(level, baseline)))
             parts[-1].insert(0, "required_mpa", float(mpa))
     if not parts:
         raise impossible(replace(problem, strengths=others))
@@ -176,13 +176,18 @@ def undominated(losses: Floats) -> Flags:
     return ~(as_good & (~as_good.T | np.tri(len(losses), k=-1, dtype=bool).T)).any(axis=0)
 
 
+def _baseline(problem: Problem, named: int | None) -> int | None:
+    """The row of today's mix: the one `named`, or else the best tested one that would do."""
+    if named is not None or problem.plant.air_pct > problem.plant.usual_air_pct + SAME_AIR_PCT:
+        return named
+    at = problem.best_tested(problem.passes)
+    return None if at is None else problem.plant.rows[at]
+
+
 def _described(problem: Problem, amounts: Floats, row: int | None) -> pd.DataFrame:
-    """The recipes' table, with what each saves on the batch at `row` or on the best tested mix."""
+    """The recipes' table, with what each saves on the batch at `row`."""
     plant, labels = problem.plant, problem.plant.register.labels
     table = recipe_table(problem, amounts).assign(baseline="", **dict.fromkeys(_SAVINGS, np.nan))
-    if row is None and plant.air_pct <= plant.usual_air_pct + SAME_AIR_PCT:
-        at = problem.best_tested(lambda recipes: (problem.margins(recipes) >= 0).all(axis=1))
-        row = None if at is None else plant.rows[at]
     if row is not None:
         old = _recipe(plant, row)
         table["baseline"] = labels("mix_code")[row] or labels("batch")[row]
@@ -197,13 +202,6 @@ def _described(problem: Problem, amounts: Floats, row: int | None) -> pd.DataFra
 
 def _recipe(plant: Plant, row: int) -> Floats:
     return np.nan_to_num(plant.recipes_in(plant.register)[[row]])
-
-
-def _busiest(plant: Plant) -> int | None:
-    """The latest batch of the mix that the plant has lately made most, if it repeats any."""
-    codes = pd.Series(plant.register.labels("mix_code"))
-    recent = codes[codes.isin(set(codes[plant.rows]) - {""})].tail(200)
-    return None if recent.is_unique else int(plant.rows[codes[plant.rows] == recent.mode()[0]][-1])
 
 
 def _edges(problem: Problem, amounts: Floats) -> list[str]:

@@ -259,9 +259,8 @@ def _usual_conditions(
     chosen, air = narrowed(concrete), register.numbers("air_pct")
     # Or a recipe would get the air of one kind, and the strength and admixture of the other.
     aim = stated.get("air_pct") or max(_median(air[chosen]), stated.get("min_air", 0))
-    codes = set(
-        register.labels("mix_code")[chosen & (alike := ~(np.abs(air - aim) > SAME_AIR_PCT))]
-    )
+    alike = ~(np.abs(air - aim) > SAME_AIR_PCT)
+    codes = set(register.labels("mix_code")[chosen & alike])
     chosen = narrowed(alike) if "" in codes or len(codes) >= _ENOUGH_RECIPES else chosen
     degrees, typed = register.numbers("curing_temp_c"), stated.get("curing_temp_c")
     if typed is not None and usable.any() and np.isnan(degrees).all():

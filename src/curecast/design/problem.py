@@ -17,6 +17,7 @@ from curecast.design.requirements import MixRequirements
 from curecast.design.search import TOLERANCE, Measure, Region
 from curecast.model.predictive import Predictive
 from curecast.notes import Note
+from curecast.register.grades import Grade
 from curecast.register.register import Register
 from curecast.register.schema import Column
 
@@ -43,7 +44,7 @@ class Strength:
     mpa: float
     chance: float = 0.0
     origin: str = ""
-    standard: str = ""
+    grade: Grade | None = None
     of_mean: bool = False
 
     def eased(self, by: Any) -> Self:
@@ -104,26 +105,19 @@ class Problem:
 
     def changed(self, new: Mapping[Any, Any]) -> Self:
         """The same problem with these requirements replaced by others, or by None."""
-
-        def kept(olds: tuple[Any, ...]) -> Any:
-            return tuple(filter(None, (new.get(it, it) for it in olds)))
-
-        changes = {
-            name: kept(getattr(self, name)) for name in ("limits", "strengths", "properties")
-        }
-        return replace(self, **changes)
+        kept: dict[str, Any] = {}
+        for name in ("limits", "strengths", "properties"):
+            kept[name] = tuple(filter(None, (new.get(it, it) for it in getattr(self, name))))
+        return replace(self, **kept)
 
     def can_be_met(self) -> bool:
         if self.region.is_empty or not (self.strengths or self.properties):
             return not self.region.is_empty
+        region = self.region
+        return self.passes(region.population).any() or self.passes(region.safest(self.margins))[0]
 
-        def shortfall(amounts: Floats) -> Floats:
-            return -self.margins(amounts).min(axis=1, keepdims=True)
-
-        if shortfall(self.region.population).min() <= 0:
-            return True
-        safest = self.region.best(shortfall)
-        return safest is not None and shortfall(safest[None]).item() <= 0
+    def passes(self, amounts: Floats) -> Flags:
+        return np.all(self.margins(amounts) >= 0, axis=1)
 
     def within_limits(self, amounts: Floats) -> Flags:
         """Which recipes are as was asked, whatever their strength and volume."""

@@ -43,7 +43,7 @@ class PropertyLimit:
     def of(cls, register: Register, column: str, low: float, high: float) -> Self:
         """Equal ends are a target, for slump or flow."""
         if low and low == high and column in (SLUMP, "flow_mm"):
-            return cls(column, low - TARGET_WITHIN_MM, low + TARGET_WITHIN_MM, trimmed=True)
+            return cls(column, max(low - TARGET_WITHIN_MM, 0), low + TARGET_WITHIN_MM, trimmed=True)
         if low > high:
             raise InputError(f"The two ranges for {Column.of(column).label} do not overlap.")
         if low == high:

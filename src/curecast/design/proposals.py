@@ -80,10 +80,14 @@ def _assumptions(problem: Problem) -> Iterator[str]:
     if targets := [strength for strength in problem.strengths if strength.of_mean]:
         top = max(targets, key=lambda strength: strength.mpa)
         yield Note("For production to conform, the mean must reach {it}.", it=top.text)
-    if "specimen" not in plant.conditions and (plant.specimen or targets):
+    if "specimen" not in plant.conditions:
+        # A class is held to the figure of its own specimen, and a pair of figures to the cube's.
+        shapes = {it.grade.shape or "cube" for it in problem.strengths if it.grade}
         text = "The register names no specimen, so its results are taken as of {it}s."
         text += " Nothing is converted." if plant.specimen else " If they are not: {by}."
-        yield Note(text, it=plant.specimen or "cube", by=Option("specimen", "cylinder"))
+        for shape in [plant.specimen] if plant.specimen else sorted(shapes):
+            other = Option("specimen", "cylinder" if shape == "cube" else "cube")
+            yield Note(text, it=shape, by=other)
     if plant.air_pct > plant.usual_air_pct:
         yield (
             f"With {plant.air_pct:g}% air, against {plant.usual_air_pct:g}% in the register, "
@@ -95,13 +99,9 @@ def _assumptions(problem: Problem) -> Iterator[str]:
     if not (slump := next((it for it in problem.properties if it.column == SLUMP), None)):
         yield "No slump is required, so check that the mix can be placed."
     elif slump.trimmed:
-        remedy = "Trim the slump at the mixer with admixture, never with water."
-        yield Note(
-            "Recipes aim at {it}, which the chance leaves out.", it=slump.text, remedy=remedy
-        )
+        text = "Recipes aim at {it}, which the chance leaves out."
+        yield Note(text, it=slump.text, remedy="Trim it at the mixer with admixture, never water.")
     else:
-        remedy = (
-            "If you trim the slump at the mixer, give one figure to aim at, which may save more."
-        )
+        remedy = "If you trim it at the mixer, give one figure to aim at, which may save more."
         yield Note("The chance includes {it} as batched.", it=slump.text, remedy=remedy)
     yield from problem.model.notes

@@ -5,9 +5,8 @@ SLSQP then finishes the best members that are unlike each other.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Self
 
 import numpy as np
 from scipy.linalg import null_space
@@ -82,14 +81,6 @@ class Region:
     def is_empty(self) -> bool:
         return self._corner(self.plane) is None
 
-    def extended(self, most: float) -> Self:
-        """The region with one more coordinate, which is free from 0 to `most`."""
-        rows, caps = np.pad(self.rows, (0, 1)), np.append(self.caps, most)
-        rows[-1, -1] = 1
-        near = np.column_stack([self.near, self.rng.uniform(0, most, len(self.near))])
-        plane, importance = np.append(self.plane, 0), np.append(self.importance, 0)
-        return replace(self, rows=rows, caps=caps, plane=plane, near=near, importance=importance)
-
     def sample(self, count: int) -> Floats:
         """About uniform points (count, d), or none if the region is empty.
 
@@ -125,14 +116,21 @@ class Region:
         def merit(scores: Floats) -> Floats:
             return scores[:, 0] + price * _shortfall(scores)
 
-        points, merits = self.evolved(
-            members, merit(scores), lambda x: merit(score(x)), loss, effort
-        )
-        for starts in (self.leaders(points, merits, effort), members[safest]):
+        def finished(starts: Floats) -> Floats | None:
             ends = [self._descent(score, start, 0.024 / effort) for start in starts]
-            if (best := least_of(score, np.vstack(ends), _SHORTFALL)) is not None:
-                break
-        return best
+            return least_of(score, np.vstack(ends), _SHORTFALL)
+
+        evolved = self.evolved(members, merit(scores), lambda x: merit(score(x)), loss, effort)
+        if (best := finished(self.leaders(*evolved, effort))) is not None:
+            return best
+        # Where few points pass, they form islands, which a search for the least loss can miss.
+        hard = effort == FULL_EFFORT and short.min() > 0
+        return finished(self.safest(lambda x: score(x)[:, 1:]) if hard else members[safest])
+
+    def safest(self, margins: Measure) -> Floats:
+        """The point whose worst margin is greatest: (1, d), or (0, d) if the region is empty."""
+        best = self.best(lambda points: -margins(points).min(axis=1, keepdims=True))
+        return self.near[:0] if best is None else best[None]
 
     def evolved(
         self, points: Floats, merits: Floats, merit: Measure, loss: Floats, generations: int
@@ -145,9 +143,8 @@ class Region:
         slope = np.linalg.lstsq(points - points.mean(axis=0), loss - loss.mean(), rcond=1e-6)[0]
         leanest = self._corner(slope)
         for generation in range(generations):
-            mothers, fathers = rng.choice(
-                self.leaders(points, merits, _PARENTS, APART / 2), (2, _CHILDREN)
-            )
+            parents = self.leaders(points, merits, _PARENTS, APART / 2)
+            mothers, fathers = rng.choice(parents, (2, _CHILDREN))
             one, other = rng.choice(self.population, (2, _CHILDREN))
             leaning = rng.uniform(-0.2, 0.6, (_CHILDREN, 1)) * (leanest - mothers)
             steps = 0.3 * (one - other) + 0.5 * (fathers - mothers) + leaning

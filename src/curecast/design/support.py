@@ -70,12 +70,11 @@ def tested_limits(plant: Plant, reach: float, new: Sequence[str] = ()) -> list[L
             recipes, narrowest = tested, _NARROWEST_AGGREGATE * (roles[name] in AGGREGATE)
         low, high = np.quantile(measure.of(recipes), [0, 1])
         room = (narrowest * (high + low) / 2 - (high - low)) / 2
-        low, high = (
-            low - max(reach * min(high - low, low), room),
-            high + max(reach * (high - low), room),
-        )
+        below, above = max(reach * min(high - low, low), room), max(reach * (high - low), room)
         bottom = None if measure.bottom is None else measure.bottom @ counted
-        limits.append(Limit(measure.words, measure.top @ counted, bottom, low, high))
+        limits.append(
+            Limit(measure.words, measure.top @ counted, bottom, low - below, high + above)
+        )
     for (one, other), sign in product(_pairs(plant), (1, -1)):
         weights, words = one.top + sign * other.top, f"{one.words} for its {other.words}"
         low, high = np.quantile(both @ weights, [0, 1])
@@ -141,10 +140,8 @@ def _ordinary(plant: Plant) -> bool:
     """Whether the tested recipes are concrete of usual proportions, and of the usual materials."""
     usual = (limit_on(name, plant.roles, 0.95 * a, 1.05 * b) for name, (a, b) in _USUAL.items())
     near = all(limit.excess(plant.typical[None]) <= 0 for limit in usual)
-    bulk = {
-        m for m, role in plant.roles.items() if role in (*AGGREGATE, "cement", "fibre", "other")
-    }
-    return near and bulk == {*ORDINARY} - {"water"}
+    bulk = {name for name, role in plant.roles.items() if role not in ("addition", "admixture")}
+    return near and bulk == {*ORDINARY}
 
 
 def _stand_in(plant: Plant, name: str, new: Collection[str]) -> str | None:

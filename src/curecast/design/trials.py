@@ -100,14 +100,12 @@ def _first_series(
         none = [limit_on(name, plant.roles, 0, 0) for name in tried]
         control = replace(problem, support=(*rest, *none))
         if len(plain := control.weighable(control.region.sample(_CANDIDATES))):
-            groups.append(plain[_best_fifth(_merit(problem, plain))])
+            groups.append(_best_fifth(problem, plain))
     names = ["control"] * len(groups) + ["explore"] * (slices := count - len(groups))
-    dose, merit = pool[:, plant.names.index([*new, "water"][0])], _merit(problem, pool)
+    dose = pool[:, plant.names.index([*new, "water"][0])]
     within = np.digitize(dose, np.linspace(dose.min(), dose.max(), slices + 1)[1:-1])
-    for at in range(slices):
-        # A slice with no candidate, as when the dose is fixed, may take any.
-        own = (within == at) | (at not in within)
-        groups.append(pool[own][_best_fifth(merit[own])])
+    # A slice with no candidate, as when the dose is fixed, may take any.
+    groups += [_best_fifth(problem, pool[(within == i) | (i not in within)]) for i in range(slices)]
     spans = np.maximum(np.ptp(pool, axis=0), 1e-6)
     weights = np.where(np.isin(plant.names, new), _NEW_WEIGHT, problem.region.importance) / spans
     # A control is a middling mix. Without one, the series starts from its most promising.
@@ -119,18 +117,13 @@ def _first_series(
     return names[: len(picked)], np.array(picked)
 
 
-def _merit(problem: Problem, pool: Floats) -> Floats:
-    """Least for a recipe that is lean, sure of its properties and unsure of its strength."""
+def _best_fifth(problem: Problem, pool: Floats) -> Floats:
+    """Best first, the recipes that are lean, sure of properties and unsure of strength."""
     aimed = problem.changed({it: it.as_target() for it in problem.properties if it.column == SLUMP})
-    each = aimed.judge(problem.plant.batches(pool), trial=True)[1]
-    charges = (
-        np.abs(z) if isinstance(it, Strength) else -3 * z.clip(max=0) for it, z in each.items()
-    )
-    return sum(charges, 4e-3 * problem.plant.carbon(pool))
-
-
-def _best_fifth(merit: Floats) -> Ints:
-    return merit.argsort()[: len(merit) // 5 + 1]
+    merit = 4e-3 * problem.plant.carbon(pool)
+    for it, spare in aimed.judge(problem.plant.batches(pool), trial=True)[1].items():
+        merit += np.abs(spare) if isinstance(it, Strength) else -3 * spare.clip(max=0)
+    return pool[merit.argsort()[: len(pool) // 5 + 1]]
 
 
 def _most_promising(problem: Problem, count: int) -> tuple[Floats, float]:
