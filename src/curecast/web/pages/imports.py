@@ -57,9 +57,9 @@ def review(visit: Visited, id: Id) -> Response:
         return see("/import")
     differences = merge.differences if merge else []
     materials = report.register.materials if report.register is not None else ()
+    visit.show = Display(show.units, {*show.materials, *materials})
     return visit.render(
         "review.html",
-        show=Display(show.units, {*show.materials, *materials}),
         preview=preview,
         added=[one.batch for one in differences if one.kind == "new batch"],
         altered=[one for one in differences if one.kind != "new batch"],
