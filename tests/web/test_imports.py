@@ -3,6 +3,7 @@
 import io
 import random
 import re
+from copy import deepcopy
 
 import pandas as pd
 import pytest
@@ -487,7 +488,7 @@ def test_a_shuffled_and_grown_file_merges_to_exactly_that_file(seed, named, date
         facts |= {"cast_date": f"2025-03-{number + 1:02}"} if dated else {}
         results = [Specimen(age, round(rng.uniform(20, 50), 3)) for age in (7.0, 28.0, 28.0)]
         truth.append(Batch(f"P{number}", facts, results, named))
-    stored = [batch.copy() for batch in truth[:20]]
+    stored = deepcopy(truth[:20])
     for number, batch in enumerate(stored, 1):
         known = batch.specimens[: 3 if number < 14 else rng.choice([0, 1])]
         batch.id = number
