@@ -16,7 +16,7 @@ from curecast.design.materials import MaterialsLike, catalogue
 from curecast.errors import InputError
 from curecast.files import replacing
 from curecast.notes import Note, Option
-from curecast.present.documents import document
+from curecast.present.display import document
 from curecast.present.handover import by_month, for_client, submittal_pages
 from curecast.quality.conformity import Day, assess
 from curecast.quality.requirements import Requirements, day_of

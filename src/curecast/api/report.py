@@ -13,7 +13,7 @@ from curecast.api.model import Model, fit
 from curecast.errors import InputError
 from curecast.notes import joined
 from curecast.present import sections
-from curecast.present.documents import Section
+from curecast.present.display import Section
 from curecast.quality.conformity import assess
 from curecast.quality.drift import detect
 from curecast.quality.specification import Specification

@@ -51,8 +51,9 @@ def batch_marks(
     The range is marked at `ages`, by default the specified one. That of the batch as it was
     `before` is drawn behind, and the further results of its later `outcome` as rings.
     """
-    whole, wanted = batch if outcome is None else outcome, _wanted(batch, ages)
-    grid = np.union1d(_grid(forecaster, whole, ages), wanted)
+    whole = batch if outcome is None else outcome
+    wanted = batch.specified_ages() if ages is None else checked_ages(ages)
+    grid = np.union1d(_grid(forecaster, whole, wanted), wanted)
     rows: list[tuple[Any, ...]] = [("required", nan, required_mpa or nan, nan, nan)]
     for kind, known in (("curve", batch), ("before", before)):
         if known is not None:
@@ -106,7 +107,7 @@ def strength_chart(
         return titled(chart, "Forecast strength", key)
     batches = forecast.batches.select(table["row"].to_numpy()[:MAX_CURVES])
     which = "all" if len(batches) == len(table) else f"{len(batches)} of"
-    overview = _overview(forecast.forecaster, batches, ages, units)
+    overview = _overview(forecast.forecaster, batches, forecast.table["age_days"].unique(), units)
     return [
         titled(chart, f"The {len(drawn)} {'riskiest' if judged else 'last'} batches", key),
         titled(overview, f"The mean and the results of {which} {len(table):,} batches"),
@@ -144,7 +145,7 @@ def _panels(drawn: list[tuple[str, str, pd.DataFrame]], units: str, columns: int
     return panels(chart, "panel", min(columns, len(parts)), **lines)
 
 
-def _overview(forecaster: Forecaster, batches: Register, ages: Ages, units: str) -> Chart:
+def _overview(forecaster: Forecaster, batches: Register, ages: Any, units: str) -> Chart:
     curves = Forecasts.of(forecaster, batches, _grid(forecaster, batches, ages)[::2])
     parts = {"curve": (curves.rows, curves.ages, curves.predictive.mean)}
     marks = pd.concat(
@@ -205,12 +206,8 @@ def _path(across: Any, up: Any) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in zip(across, up, strict=True))
 
 
-def _wanted(batches: Register, ages: Ages) -> Floats:
-    return batches.specified_ages() if ages is None else checked_ages(ages)
-
-
-def _grid(forecaster: Forecaster, batches: Register, ages: Ages) -> Floats:
+def _grid(forecaster: Forecaster, batches: Register, ages: Floats) -> Floats:
     """Ages that span every result and forecast, as far as the method reaches, even in log age."""
-    marked = np.concatenate([_wanted(batches, ages), comparable_results(batches)[1], [3, 56]])
+    marked = np.concatenate([ages, comparable_results(batches)[1], [3, 56]])
     first, last = np.clip([marked.min(), marked.max()], *forecaster.age_limits)
     return np.geomspace(first, last, 25).clip(first, last)

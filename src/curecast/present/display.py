@@ -1,25 +1,30 @@
-"""SI values, notes and tables as a reader sees them, in a document or on a page."""
+"""SI values, notes and tables as a reader sees them: in sections of a page or of a document."""
 
 import datetime
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
+import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
+from curecast.errors import InputError
 from curecast.notes import Option, worded
 from curecast.quality.advice import percent
+from curecast.quality.conformity import CONCERNS, CONFORMS, FAILS, INCOMPLETE
 from curecast.quality.tolerance import ACT, DOUBT, FINE
 from curecast.register.schema import Column
-from curecast.units import specimen_in
+from curecast.units import check_units, specimen_in
 
 MAX_CELL_CHARACTERS = 600
 BLUE, AMBER, GREEN, RED = "#1f6fb2", "#d98a1f", "#2e8b62", "#c2412d"
 GREY, INK = "#8a94a0", "#1d2733"
 COLOURS: dict[int | None, str] = {FINE: "fine", DOUBT: "doubt", ACT: "act"}
 _WORDS = {"source": "Plant", "shift_se_mpa": "±"}
+_FRAME = {"subtitle": "", "footer": "Measured results only.", "signatures": (), "wide": False}
+_MARKS = {CONFORMS: "{0} ✓", FAILS: "{0} ✗{1}", INCOMPLETE: "{0} ?"}
 
 
 def pill(word: str, concern: int | None) -> Markup:
@@ -101,3 +106,64 @@ def _cell(text: str, numeric: bool) -> str:
         return f"<td{' class=n' * numeric}>{escape(text)}</td>"
     cut = text[:MAX_CELL_CHARACTERS] + "…" * (len(text) > MAX_CELL_CHARACTERS)
     return f'<td class="{"prose" if len(text) > 40 else "long"}">{escape(cut)}</td>'
+
+
+def templates(package: str) -> jinja2.Environment:
+    """A package's templates, which escape all that they are given."""
+    loader, strict = jinja2.PackageLoader(package), jinja2.StrictUndefined
+    tidy: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "auto_reload": False}
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=strict, **tidy)
+
+
+_DOCUMENT = templates("curecast.present")
+
+
+@dataclass
+class Section:
+    """A part of a document or of a page. Its tables are in SI, and any text may be a `Note`.
+
+    Attributes:
+        tables: By caption, which may be "". Each is shown whole, without its blank columns.
+        facts: Labelled values, side by side.
+        attention: What needs it: a concern, a word for it, its subject, and why.
+    """
+
+    lead: str = ""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    charts: Sequence[Any] = ()
+    notes: Sequence[str] = ()
+    facts: Mapping[str, object] = field(default_factory=dict)
+    cards: Sequence[dict[str, Any]] = ()
+    attention: Sequence[tuple[int, str, str, str]] = ()
+    new_page: bool = False
+
+
+def document(title: str, sections: Mapping[str, Section], units: str, **frame: Any) -> str:
+    """These sections, by heading, as one printable HTML file that needs no network or script.
+
+    `frame` gives the `producer`, and may give a `subtitle`, a `footer`, the labels of lines to
+    sign as `signatures`, and `wide` for landscape.
+    """
+    check_units(units)
+    frame = _FRAME | frame | {"title": title, "sections": sections, "show": Display(units)}
+    return _DOCUMENT.get_template("document.html").render(frame, pill=pill, drawn=_drawn)
+
+
+def grid(months: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `Conformity.by_month`, with a row for each concrete and a column for each month."""
+    cells = [
+        pill(_MARKS[verdict].format(n, failed), CONCERNS[verdict]) if verdict in _MARKS else str(n)
+        for n, failed, verdict in months[["results", "failures", "verdict"]].to_numpy()
+    ]
+    cell = pd.Series(cells, pd.MultiIndex.from_frame(months[["concrete", "month"]]), dtype=object)
+    return cell.unstack().sort_index(axis=1).reset_index()
+
+
+def _drawn(chart: Any) -> str:
+    """A chart, or why there is none. Documents with no charts need not wait for their library."""
+    from curecast.present.rendering import svg
+
+    try:
+        return Markup(svg(chart))
+    except InputError as error:
+        return str(error)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from curecast.design.materials import provenance, with_cement
 from curecast.notes import Note, joined
-from curecast.present.display import with_pills
-from curecast.present.documents import Section, grid
+from curecast.present.display import Section, grid, with_pills
 from curecast.quality.conformity import CONCERNS, CONFORMS, MIN_FOR_SD, TOO_FEW, Conformity
 from curecast.quality.requirements import Requirements
 from curecast.quality.specification import Specification

@@ -104,8 +104,7 @@ def save(chart: Chart, path: str | os.PathLike[str]) -> None:
         ".svg": lambda: svg(chart).encode(),
         ".html": lambda: f'<!doctype html><meta charset="utf-8">{svg(chart)}'.encode(),
     }
-    suffix = Path(path).suffix.lower()
-    if suffix not in writers:
+    if (suffix := Path(path).suffix.lower()) not in writers:
         raise InputError(f"Cannot draw to {path}. End the name with {', '.join(writers)}.")
     with replacing(path) as scratch:
         scratch.write_bytes(writers[suffix]())

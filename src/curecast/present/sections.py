@@ -11,8 +11,7 @@ from curecast.errors import InputError
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note, Option
 from curecast.present import charts, curves, research
-from curecast.present.display import Display, with_pills
-from curecast.present.documents import Section, document, grid
+from curecast.present.display import Display, Section, document, grid, with_pills
 from curecast.quality.advice import CONCERN, Forecast
 from curecast.quality.conformity import CONCERNS, FAILS, INCOMPLETE, Conformity
 from curecast.quality.diagnosis import LOW_BATCH, diagnose

@@ -13,8 +13,7 @@ from starlette.exceptions import HTTPException
 
 from curecast import __version__
 from curecast.errors import InputError
-from curecast.web.pages import designs, history, imports, mixes, pours, quality, session
-from curecast.web.pages.visit import Visit
+from curecast.web.pages import designs, history, imports, mixes, pours, quality, visit
 from curecast.web.refusals import field_and_reason, refusal, worded_for_api
 from curecast.web.rest import forecasts, routes
 from curecast.web.rest.replies import Refused
@@ -52,7 +51,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     refused = {"model": Refused, "description": "Refused, with each field and its reason"}
     for api in (routes, forecasts):
         app.include_router(api.router, prefix="/api", responses={"4XX": refused})
-    for page in (pours, mixes, designs, quality, imports, history, session):
+    for page in (pours, mixes, designs, quality, imports, history, visit):
         app.include_router(page.router, include_in_schema=False)
     for suffix, kind in _TYPES.items():  # Windows's registry often has them wrong.
         mimetypes.add_type(kind, suffix)
@@ -66,9 +65,9 @@ def _failed(request: Request, error: Any) -> Response:
     if isinstance(error, OperationalError):
         reason = f"The database failed ({error.orig}), so nothing was changed. Try again."
         return refusal(503, [("database", reason)])
-    with Visit(request) as visit:
+    with visit.Visit(request) as reader:
         if isinstance(error, InputError):
-            word = worded_for_api if request.url.path.startswith("/api/") else visit.show.note
+            word = worded_for_api if request.url.path.startswith("/api/") else reader.show.note
             field, status = getattr(error, "field", "request"), getattr(error, "status", 422)
             problems = [(field, word(problem)) for problem in error.problems]
         elif isinstance(error, HTTPException):
@@ -77,5 +76,5 @@ def _failed(request: Request, error: Any) -> Response:
         else:
             status, problems = 422, [field_and_reason(problem) for problem in error.errors()]
         if is_navigation(request):
-            return visit.render("failure.html", status, status=status, problems=problems)
+            return reader.render("failure.html", status, status=status, problems=problems)
     return refusal(status, problems, getattr(error, "headers", None))

@@ -16,7 +16,7 @@ from curecast.api.research import rate_additions
 from curecast.errors import InputError
 from curecast.notes import joined
 from curecast.present import charts, sections
-from curecast.present.documents import Section
+from curecast.present.display import Section
 from curecast.present.rendering import specification
 from curecast.present.research import efficiency
 from curecast.quality.track_record import track_record
@@ -101,7 +101,7 @@ class View(Snapshot):
             if (own := span["concrete"] == check["concrete"]).sum() < check["results"]:
                 # A member's mean also holds its results that stayed in the family.
                 own = (mixes.loc[span.index] == mixes.loc[check["last_batch"]]).all(axis=1)
-            check["results"] = span[own].drop(columns="concrete")
+            check["results"] = span[own].drop(columns=["concrete", "unresolved"])
         return replace(sections.conformity(found, self.units), cards=opened)
 
     def _section(self, name: str) -> Section:

@@ -33,7 +33,6 @@ _CONTROLS = {
     "new": "“New materials to try”",
     "required": "“Strength”",
     "sheet": "“Sheet with the results”",
-    "source": "the plant in the filter",
     "units": "the SI and US switch",
 }
 

@@ -97,7 +97,9 @@ def mixes(visit: Visited) -> Response:
 
 @router.get("/mix")
 def explorer(visit: Visited, code: str = "") -> Response:
-    mix, roles = visit.read("mix", recipes.mix_of, code, visit.chosen["source"]), visit.roles
+    connection, roles, which = visit.connection, visit.roles, (code, visit.chosen["source"])
+    state = changes.latest(connection), which  # Every move of a slider asks again.
+    mix = visit.service.remembered("mix", state, lambda: recipes.mix_of(connection, *which))
     asked = visit.show.checked(schemas.Details, visit.values(["cement_type"], _ASKED)).facts
     asked, baseline, edited = mix | asked, mix["recipe"], "units" in visit.fields
     roles_of("recipe", given := visit.recipe(), roles)
@@ -113,7 +115,7 @@ def explorer(visit: Visited, code: str = "") -> Response:
         values = _compared(visit, there, given if edited else baseline, baseline, age)
     except InputError as error:
         values = {"now": None, "why_not": joined(error.problems)}
-    amounts, plans = given if edited else baseline, visit.service.board.plans(visit.connection)
+    amounts, plans = given if edited else baseline, visit.service.board.plans(connection)
     usual = [name for name in roles if amounts.get(name) or np.any(tested.get(name))]
     usual += [*visit.kept(recipes.MATERIAL), *(() if tested else _ORDINARY)]
     values["sliders"] = [
@@ -127,8 +129,7 @@ def explorer(visit: Visited, code: str = "") -> Response:
 
 @router.post("/mix")
 def save_mix(visit: Visited) -> Response:
-    texts = [name for name in ("code", *recipes.INHERITED) if name != "specified_age_days"]
-    values = visit.values(texts, ["specified_age_days", "delivered_m3"])
+    values = visit.values(["code", *recipes.INHERITED], ["specified_age_days", "delivered_m3"])
     values["recipe"] = visit.recipe()
     values["plan"] = [visit.show.typed(age, "") for age in re.findall(r"[^,;\s]+", visit["plan"])]
     sent = visit.show.checked(schemas.Mix, values)

@@ -33,7 +33,8 @@ def part(visit: Visited, name: Part, by: str = "family") -> Response:
 def document(visit: Visited, name: str) -> Response:
     if name not in DOCUMENTS:
         raise NotFound("path", "There is no such document.")
-    html = visit.analysis(name.replace("-", "_"), *[visit.service.title] * (name == "report"))
+    title = [visit.service.title] if name == "report" else []
+    html = visit.analysis(name.replace("-", "_"), *title)
     return download(html, f"curecast-{name}.html", "text/html")
 
 

@@ -1,19 +1,19 @@
-"""One request for a page: what was typed, who reads it in which units, and the answer."""
+"""One request for a page, and what its browser keeps: the sign-in, units, a name, and Vega."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack
 from datetime import date
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from importlib.metadata import version
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import Connection
 
 from curecast import __version__
-from curecast.present.display import COLOURS
-from curecast.present.documents import templates
+from curecast.present.display import COLOURS, templates
 from curecast.quality.advice import CONCERN, percent
 from curecast.quality.standards import STANDARDS
 from curecast.web import jobs, recipes, schemas
@@ -21,11 +21,12 @@ from curecast.web.board import Adviser
 from curecast.web.importing.drafts import summary
 from curecast.web.pages.display import Display, curve_specification, rows_of
 from curecast.web.refusals import Conflict, Refusal
+from curecast.web.security import SESSION_COOKIE, WHO_COOKIE, same_secret, session_for
 from curecast.web.service import Service
 from curecast.web.store import batches, catalogue, changes
-from curecast.web.store.changes import WHO
 
 UNITS_COOKIE, SYSTEMS = "curecast_units", ("si", "us")
+SESSION_SECONDS, YEAR_SECONDS = 30 * 86_400, 365 * 86_400
 PAGE_SIZE = 50
 FILTER = ("source", "mix_code", "client", "start", "end")
 
@@ -40,9 +41,9 @@ def see(path: str, **query: Any) -> RedirectResponse:
 
 
 _TEMPLATES = templates("curecast.web")
-_TEMPLATES.globals |= {"link": link, "concern_of": CONCERN.get, "colours": COLOURS}
+_TEMPLATES.globals |= {"concern_of": CONCERN.get, "colours": COLOURS, "who": changes.WHO.get}
 _TEMPLATES.globals |= {"page_size": PAGE_SIZE, "standards": STANDARDS, "version": __version__}
-_TEMPLATES.globals |= {"curve_spec": curve_specification, "today": date.today, "who": WHO.get}
+_TEMPLATES.globals |= {"curve_spec": curve_specification, "today": date.today, "link": link}
 _TEMPLATES.filters |= {"percent": percent, "thousands": "{:,}".format}
 _TEMPLATES.filters |= {"rows": rows_of, "summary": summary}
 
@@ -102,11 +103,6 @@ class Visit(ExitStack):
         change, model = changes.latest(self.connection), self.fitted and self.fitted.id
         return f"{change} {model} {refitting} {date.today()}", refitting
 
-    def read(self, key: str, query: Callable[..., Any], *arguments: str) -> Any:
-        """`query(connection, *arguments)`, remembered under that key until the next change."""
-        state = changes.latest(self.connection), arguments
-        return self.service.remembered(key, state, partial(query, self.connection, *arguments))
-
     def analysis(self, name: str, *arguments: Any) -> Any:
         """Wait for one of `analyses`, with the reader's filter and units."""
         return self.service.run(jobs.analysis, name, self.chosen, self.show.units, *arguments)
@@ -116,6 +112,7 @@ class Visit(ExitStack):
         stamp, refitting = self.state()
         common: dict[str, Any] = {
             "visit": self,
+            "show": self.show,
             "stamp": stamp,
             "refitting": refitting,
             "no_model": "" if self.fitted else self.service.why_no_model(self.connection),
@@ -123,9 +120,9 @@ class Visit(ExitStack):
             "settings": catalogue.settings(self.connection),
             "chosen": chosen,
             "at": partial(link, **chosen),
-            "known": lambda fact: self.read(fact, recipes.known, fact),
+            "known": cache(partial(recipes.known, self.connection)),
         }
-        return HTMLResponse(filled(template, self.show, **common, **values), status_code)
+        return HTMLResponse(filled(template, **common | values), status_code)
 
     def saved(self, text: str, change: int | None = None, **values: Any) -> HTMLResponse:
         """The confirmation of a write, from which it can be undone."""
@@ -185,3 +182,45 @@ async def _visit(request: Request) -> AsyncIterator[Visit]:
 
 
 Visited = Annotated[Visit, Depends(_visit)]
+router = APIRouter()
+
+
+@router.api_route("/sign-in", methods=["GET", "POST"])
+def sign_in(visit: Visited) -> Response:
+    request, response = visit.request, see("/")
+    if token := request.app.state.token:
+        if not (tried := request.method == "POST") or not same_secret(visit["token"], token):
+            return visit.render("sign_in.html", 401 if tried else 200, wrong=tried)
+        secret, secure = session_for(token), request.url.scheme == "https"
+        response.set_cookie(SESSION_COOKIE, secret, SESSION_SECONDS, httponly=True, secure=secure)
+    return response
+
+
+@router.post("/units", status_code=204)
+def choose_units(visit: Visited, response: Response) -> None:
+    response.set_cookie(UNITS_COOKIE, visit.show.units, YEAR_SECONDS, httponly=True)
+
+
+@router.post("/name", status_code=204)
+def choose_name(visit: Visited, response: Response) -> None:
+    if not visit["who"]:
+        raise Refusal("who", "Type your name or initials.")
+    response.set_cookie(WHO_COOKIE, quote(visit["who"][:80], safe=""), YEAR_SECONDS, httponly=True)
+
+
+@router.get("/stamp")
+def stamp(visit: Visited) -> Response:
+    return Response(visit.state()[0], media_type="text/plain")
+
+
+@router.get("/vega.js")
+def vega(visit: Visited) -> Response:
+    """Vega and Vega-Lite, as vl-convert ships them. Nothing is fetched."""
+    import vl_convert
+
+    curve_specification("si")  # Pages ask for this early, so the first chart need not wait.
+    headers = {"ETag": f'"{version("vl-convert-python")}"', "Cache-Control": "no-cache"}
+    if visit.request.headers.get("if-none-match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    bundle = partial(visit.service.workers.run, vl_convert.javascript_bundle)
+    return Response(visit.service.remembered("vega", None, bundle), 200, headers, "text/javascript")
