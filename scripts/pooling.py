@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curecast.gp.tuning import Objective
+from curecast.gp.likelihood import Objective
 from curecast.model.default.fitting import Trainer
 from curecast.model.default.prior import Prior, belief, generic
 from curecast.register.columns import MATERIALS
@@ -89,6 +89,10 @@ def pooled(small, large=()):
         }
         if name == "cementless" and "k:" in found:
             found |= _like_fly_ash(found["k:"][0], start.coefficients)
+            # Activated, an addition does not gain as it does beside cement, but as the unnamed do.
+            additions = [material for material, role in MATERIALS.items() if role == "addition"]
+            for pace in found.keys() & {"gain:", "late:"}:
+                found |= {pace + addition: found[pace] for addition in additions}
         tuned = _hyperparameters(fits, start) if len(fits) >= MIN_FAMILY_LABS else {}
         families[name] = own.with_(Prior(found, tuned))
     return replace(portland, families=base.families | families)

@@ -5,10 +5,9 @@ import pandas as pd
 from scipy.optimize import brentq, minimize
 from scipy.stats import norm, t
 
-from curecast.model.default.curve import Curve, rooted
+from curecast.model.default.curve import Curve, rooted, widening
 from curecast.model.default.model import DefaultModel
 from curecast.model.default.prior import Prior
-from curecast.model.default.updating import widening
 from curecast.register.recipes import mixes
 
 EARLY_DAYS, MIN_MIXES, LEVEL = 7, 5, 0.9

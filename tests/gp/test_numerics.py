@@ -6,12 +6,10 @@ from scipy.optimize import approx_fprime, nnls
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
 
-from curecast.gp.exact import Exact, whitener
-from curecast.gp.likelihood import Cholesky
-from curecast.gp.process import Layout, Process
+from curecast.gp.likelihood import Cholesky, Objective, tune, whitener
+from curecast.gp.process import Exact, Layout, Process
 from curecast.gp.terms import Kernel, Term, Values
-from curecast.gp.tuning import Objective, tune
-from curecast.model.default.updating import leave_out, nonnegative_gains
+from curecast.model.default.curve import leave_out, nonnegative_gains
 
 PROFILES = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5, "squared-exponential": np.inf}
 
@@ -200,3 +198,13 @@ def test_whitening_by_strips_equals_a_triangular_solve():
     factor = np.linalg.cholesky(np.cov(rng.normal(size=(300, 900))))
     rows = rng.normal(size=(5, 300))
     assert whitener(factor)(rows) == pytest.approx(np.linalg.solve(factor, rows.T).T)
+
+
+def test_four_tuning_blocks_of_an_oblong_are_its_quarters():
+    points = np.array([(1.2 * x, y) for x in range(8) for y in range(8)])
+    rows = np.arange(64)
+    blocks = Layout(rows, rows, rows).blocks(points, 16)
+    assert sorted(np.concatenate(blocks)) == rows.tolist()
+    assert np.array([np.ptp(points[block], axis=0) for block in blocks]) == pytest.approx(
+        np.tile([3.6, 3], (4, 1))
+    )

@@ -218,3 +218,13 @@ def test_naming_a_cement_never_lifts_a_plant_that_never_named_its_own():
     ordinary, strong, weak = found.pivot(index="batch", columns="age_days")["mean_mpa"].to_numpy()
     assert strong == pytest.approx(ordinary, rel=0.02) and strong[1] < 42 * 1.04
     assert (weak < 0.9 * ordinary).all()
+
+
+def test_naming_a_geopolymers_precursor_does_not_make_it_gain_faster():
+    def gain(precursor):
+        mix = {precursor: 400, "other_alkaline_solution": 180, "fine_aggregate": 650}
+        batch = curecast.read(pd.DataFrame([mix | {"coarse_aggregate": 1150}]))
+        early, late = curecast.fit().forecaster.predict(batch, np.array([7.0, 28.0])).mean[0]
+        return late / early
+
+    assert gain("fly_ash") == pytest.approx(gain("addition_precursor"), rel=0.03)

@@ -1,9 +1,11 @@
 """The scikit-learn wrapper."""
 
+import pickle
 import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -72,3 +74,38 @@ def test_the_example_runs(tmp_path, monkeypatch, capsys):
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "compare_methods.py"))
     assert (found["scores"]["by mix"] > found["scores"]["by row"]).all()
     assert (tmp_path / "cambridge.png").exists()
+
+
+def test_a_model_that_has_forecast_can_be_pickled(data):
+    x, y = data
+    model = StrengthRegressor().fit(x, y)
+    expected = model.predict(x)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(x), expected)
+
+
+def test_strengths_in_psi_are_refused(data):
+    x, y = data
+    with pytest.raises(InputError, match="not psi"):
+        StrengthRegressor().fit(x, 145 * y)
+
+
+def test_ages_in_hours_give_what_days_do(data):
+    x, y = data
+    hours = x.drop(columns="age_days").assign(**{"Age (hours)": 24 * x["age_days"]})
+    expected = StrengthRegressor().fit(x, y).predict(x)
+    np.testing.assert_allclose(StrengthRegressor().fit(hours, y).predict(hours), expected)
+
+
+@pytest.mark.parametrize("name", [None, "", "1"])
+def test_a_blank_or_reused_batch_name_does_not_merge_recipes(name, data):
+    x, y = data
+    by_recipe = x.groupby(list(x.columns.drop("age_days"))).ngroup()
+    clean, typed = x.assign(batch=by_recipe) if name else x, x.assign(batch=name)
+    expected = StrengthRegressor().fit(clean, y).predict(clean)
+    np.testing.assert_allclose(StrengthRegressor().fit(typed, y).predict(typed), expected)
+
+
+def test_a_batchs_later_rows_need_not_repeat_its_recipe():
+    x = pd.DataFrame({"batch": [1, 1, 2, 2], "cement": [300, None, 400, None], "water": 180})
+    model = StrengthRegressor().fit(x.assign(age_days=[7, 28] * 2), [22, 31, 35, 47])
+    assert model.model_.register.numbers("cement").tolist() == [300, 400]

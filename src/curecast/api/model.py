@@ -40,8 +40,6 @@ class Model:
 
     Attributes:
         forecaster: The fitted method: a `Forecaster`, or a `PropertyModel` for another target.
-        envelope: The extent of the training data.
-        method: The method's name.
         target: The column that is forecast.
         mapping: How the register's unclear headers were read; batches to forecast follow suit.
         register: The register that it learned from; None if it comes from a file in format 1.

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from curecast.arrays import Floats, Ints, look_up
 from curecast.gp import threads
-from curecast.gp.exact import whitener
+from curecast.gp.likelihood import whitener
 from curecast.gp.terms import Data, Kernel, Term, within_runs
 from curecast.storable import storable
 

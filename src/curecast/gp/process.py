@@ -1,5 +1,6 @@
 """A fitted Gaussian process, exact or of low rank, and the layout of the rows that it learns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ import pandas as pd
 
 from curecast.arrays import Floats, Ints, members
 from curecast.gp import threads
-from curecast.gp.exact import Exact
+from curecast.gp.likelihood import Cholesky, whitener
 from curecast.gp.lowrank import FeatureMap, LowRank
 from curecast.gp.terms import Data, Kernel, Term, Values, within_runs
 from curecast.storable import storable
@@ -20,6 +21,43 @@ MAX_GROUPS = 4000
 # The rows that are worked on at once, and that are sample enough.
 PART_ROWS = 1500
 MAX_CHECKED_ROWS = 500
+
+
+@storable("gp.exact")
+@dataclass(frozen=True)
+class Exact:
+    """What rows `y`, with zero mean and a scaled `kernel`, say about the kernel's shared terms.
+
+    The factor is made when first needed, so that a model file need not hold it.
+    """
+
+    kernel: Kernel
+    y: Floats
+
+    @cached_property
+    def _solved(self) -> tuple[Floats, Callable[[Floats], Floats]]:
+        if not len(self.y):
+            return self.y, np.copy
+        with threads.serial_blas():
+            covariance = self.kernel.shared_covariance(self.kernel)
+            self.kernel.own.add_covariance(self.kernel.own, covariance)
+            covariance[np.diag_indices(len(self.y))] += self.kernel.noise_variance
+            cholesky = Cholesky.of(covariance, self.y)
+            return cholesky.alpha, whitener(cholesky.factor)
+
+    def mean(self, query: Kernel) -> Floats:
+        return query.shared_covariance(self.kernel) @ self._solved[0]
+
+    def within(self, query: Kernel, width: int) -> tuple[Floats, Floats, Floats]:
+        (alpha, whiten), (shared, own) = self._solved, query.within(width)
+        distinct, back = query.distinct() if min(own.shape) > 1 else (query, slice(None))
+        cross = distinct.shared_covariance(self.kernel)
+        explained = within_runs(whiten(cross)[back], width)
+        return (cross @ alpha)[back].reshape(-1, width), shared - explained, own
+
+    def between(self, query: Kernel) -> Floats:
+        explained = self._solved[1](query.shared_covariance(self.kernel))
+        return query.shared_covariance(query) - explained @ explained.T
 
 
 @dataclass(frozen=True)

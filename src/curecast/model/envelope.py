@@ -11,6 +11,7 @@ from curecast.arrays import Flags, Floats, Ints
 from curecast.model.default.encoder import label
 from curecast.notes import Note, joined
 from curecast.register.columns import MATERIALS
+from curecast.register.recipes import total
 from curecast.register.register import Register
 from curecast.register.results import any_known
 from curecast.storable import storable
@@ -117,10 +118,9 @@ class Envelope:
 
 
 def _quantities(register: Register) -> dict[str, Floats]:
-    """Each batch's binder, w/b, amounts and conditions, reading every column once."""
+    """Each batch's binder, w/b, amounts and conditions."""
     amounts = {name: register.numbers(name) for name in register.materials}
-    powders = (name for name, role in register.materials.items() if role in ("cement", "addition"))
-    binder = sum((amounts[name] for name in powders), np.zeros(len(register)))
+    binder = total(register, "cement", "addition")
     binder[binder == 0] = np.nan
     given = filter(register.has, (*register.covariates, "curing_temp_c", AIR))
     conditions = {name: register.numbers(name) for name in given}

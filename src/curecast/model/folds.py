@@ -7,20 +7,16 @@ from curecast.arrays import Flags, Ints
 
 def deal(groups: Ints, count: int, seed: int) -> Ints:
     """Each row's fold, from 0. A group stays whole; fewer groups than `count` make fewer folds."""
-    return _shuffled(groups, seed) % count
+    distinct, index = np.unique(groups, return_inverse=True)
+    return np.random.default_rng(seed).permutation(len(distinct))[index] % count
 
 
 def sample(groups: Ints, most: int, seed: int) -> Flags:
     """About `most` rows: random groups, whole but for any that would fill over a tenth of them."""
-    place = _shuffled(groups, seed)
+    place = deal(groups, len(groups), seed)
     if len(place) <= most:
         return np.ones(len(place), dtype=bool)
     sizes = np.bincount(place)
     taken = np.minimum(sizes, most // min(10, len(sizes)))
     thinned = np.random.default_rng(seed).random(len(place)) < (taken / sizes)[place]
     return thinned & (place <= np.searchsorted(np.cumsum(taken), most))
-
-
-def _shuffled(groups: Ints, seed: int) -> Ints:
-    distinct, index = np.unique(groups, return_inverse=True)
-    return np.random.default_rng(seed).permutation(len(distinct))[index]

@@ -14,7 +14,7 @@ import numpy as np
 from curecast.arrays import Flags, Floats, Ints, fingerprint, look_up
 from curecast.gp.process import Process
 from curecast.gp.terms import Columns
-from curecast.model.default.covariance import Covariance, shape_scales
+from curecast.model.default.curve import Moments
 from curecast.model.default.encoder import Encoder, cube_classes, digest
 from curecast.model.default.features import CATEGORIES, NEW, BatchFeatures, Recipes, Scaler
 from curecast.model.default.fresh import FreshTests
@@ -22,8 +22,7 @@ from curecast.model.default.model import MIN_OWN_BATCHES, DefaultModel
 from curecast.model.default.prior import Prior
 from curecast.model.default.regression import Regression
 from curecast.model.default.rows import AGE, FRESH, STRENGTH, Rows
-from curecast.model.default.structure import Structure
-from curecast.model.default.updating import Moments
+from curecast.model.default.structure import Covariance, Structure, shape_scales
 from curecast.model.properties import PropertyModel
 from curecast.register.register import Register
 

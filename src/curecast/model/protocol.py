@@ -57,9 +57,8 @@ class Forecaster:
     def between(self, batches: Register, age: float) -> tuple[Floats, Floats]:
         """What a trial of one recipe would teach about another, on the forecasts' scale.
 
-        Returns:
-            The covariance (batches, batches) of the mixes' mean strengths at `age`, and the
-            variance (batches,) that making and testing one batch adds.
+        Returns the covariance (batches, batches) of the mixes' mean strengths at `age`, and the
+        variance (batches,) that making and testing one batch adds.
         """
         raise InputError("Designing mixes needs the default model. Fit one without a method.")
 
@@ -100,8 +99,7 @@ def fit_method(register: Register, method: str = "default", **options: Any) -> F
 
 def require_results(register: Register) -> None:
     """Refuse a register with too little to learn from."""
-    tested = np.count_nonzero(register.latest_ages())
-    if not tested:
+    if not (tested := np.count_nonzero(register.latest_ages())):
         raise InputError(
             "The register has no strength results to learn from. Add a column such as "
             "'28 day strength (MPa)', or the two columns 'age_days' and 'strength_mpa'."

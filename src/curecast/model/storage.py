@@ -44,9 +44,8 @@ def revision() -> str:
 def pack(register: Register, settings: dict[str, Any], fitted: dict[str, Any]) -> bytes:
     """A model file. The same model always gives the same bytes.
 
-    Args:
-        settings: The keywords of `fit`, which with `register` are enough to fit again.
-        fitted: The storable objects that save doing so, until the revision changes.
+    `register` and `settings`, the keywords of `fit`, are enough to fit again. The storable objects
+    in `fitted` save doing so, until the revision changes.
     """
     arrays: dict[str, np.ndarray] = {}
     described = {name: getattr(register, name) for name in _DESCRIPTION}
@@ -153,7 +152,4 @@ def _check_size(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
 
 
 def _digest(manifest: dict[str, Any], arrays: Iterable[bytes]) -> str:
-    digest = hashlib.sha256(json.dumps(manifest).encode("utf-8"))
-    for data in arrays:
-        digest.update(data)
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join([json.dumps(manifest).encode("utf-8"), *arrays])).hexdigest()

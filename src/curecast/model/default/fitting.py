@@ -7,9 +7,9 @@ import numpy as np
 
 from curecast import progress
 from curecast.arrays import Floats, Ints, fingerprint
+from curecast.gp.likelihood import tune
 from curecast.gp.process import MAX_EXACT_ROWS, Layout, Process
 from curecast.gp.terms import Kernel
-from curecast.gp.tuning import tune
 from curecast.model.default.encoder import Encoder
 from curecast.model.default.law import Law
 from curecast.model.default.prior import Prior, belief

@@ -10,13 +10,12 @@ import pandas as pd
 from curecast.arrays import Floats, Ints, fingerprint
 from curecast.gp import threads
 from curecast.gp.process import Process
-from curecast.model.default.curve import Curve, rooted
+from curecast.model.default.curve import Curve, Moments, condition, leave_out, rooted, widening
 from curecast.model.default.features import BatchFeatures
 from curecast.model.default.fitting import SUSPECT, Trainer
 from curecast.model.default.prior import Prior
 from curecast.model.default.rows import AGE, STRENGTH, Rows, at_ages
 from curecast.model.default.structure import Structure
-from curecast.model.default.updating import Moments, condition, leave_out, widening
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.notes import Note

@@ -8,9 +8,9 @@ import numpy as np
 
 from curecast.arrays import Floats, Ints, fingerprint, look_up
 from curecast.gp import threads
+from curecast.gp.likelihood import tune
 from curecast.gp.process import MAX_EXACT_ROWS, PART_ROWS, Layout, Process
 from curecast.gp.terms import Kernel, term
-from curecast.gp.tuning import tune
 from curecast.model.default.features import BatchFeatures, Scaler
 from curecast.model.default.prior import Prior, belief
 from curecast.storable import storable
@@ -71,8 +71,7 @@ class Regression:
             mean, shared, own, noise = map(np.ravel, self.process.within(query, 1))
             return np.array([mean, shared, own + noise])
 
-        rows = np.arange(len(features))
-        pieces = [rows[start : start + PIECE_ROWS] for start in rows[::PIECE_ROWS]]
+        pieces = np.split(np.arange(len(features)), range(0, len(features), PIECE_ROWS))[1:]
         return np.hstack([np.zeros((3, 0)), *threads.mapped(piece, pieces, "Forecasting")])
 
     def held_out(self, features: BatchFeatures, values: Floats) -> Floats:
