@@ -5,6 +5,7 @@ import pandas as pd
 
 from curecast.quality.cusum import cusum
 from curecast.quality.drift import detect
+from curecast.quality.specification import Specification
 from curecast.register.register import Register
 
 MEAN, BATCH_SD, NOISE, RATIO, RATIO_SD = 40.0, 3.5, 0.03, 0.75, 0.04
@@ -28,7 +29,8 @@ def judged(results, ages=(7, 28)):
     batches = {"batch": DAY.astype(str), "mix_code": "A", "cast_date": DAY.astype("M8[D]")}
     specimens = pd.DataFrame({"row": np.tile(DAY, 2), "age_days": np.repeat([7.0, 28.0], DAYS)})
     specimens = specimens.assign(strength_mpa=results.ravel(), specimen="", curing="", void=False)
-    return detect(Register(pd.DataFrame(batches), specimens[specimens["age_days"].isin(ages)], {}))
+    tested = specimens[specimens["age_days"].isin(ages)]
+    return detect(Register(pd.DataFrame(batches), tested, {}), Specification())
 
 
 def falls(found):

@@ -74,6 +74,7 @@ def test_a_proposal_fills_a_cubic_metre_with_the_same_kind_of_binder(producer, f
     table = found.table
     litres = sum(table[name] / density for name, density in DENSITIES.items())
     assert litres.to_numpy() == pytest.approx(985, abs=10)
+    assert table["volume_m3"].to_numpy() == pytest.approx(1, abs=0.02)
     old = producer.recipes.set_index("mix_code").loc[table["mix_code"]].reset_index()
     shares = [t[BINDERS].div(t[BINDERS].sum(axis=1), axis=0).to_numpy() for t in (table, old)]
     assert shares[0] == pytest.approx(shares[1], abs=0.006)
@@ -268,3 +269,41 @@ def test_no_mix_is_cut_while_a_run_of_failures_stands_in_its_current_period():
         return review(one_mix(mean, 120, **RECIPE)).table["action"][0]
 
     assert action([]) == "cut" and action(range(55, 75)) != "cut"
+
+
+def weakest_margin(row, change, mean, sd):
+    """The true margin over C30/37 after a change by the rule of thumb, in standard deviations."""
+    return (mean + row[f"{change}_change_kg_m3"] / 6 - 37) / sd
+
+
+def test_the_all_year_recipe_is_safe_when_the_seasons_have_barely_come_round():
+    mean = 47 + 3 * np.cos(2 * np.pi * (np.arange(470) - 469) / 365.25)
+    row = review(one_mix(mean, 470, 3)).table.iloc[0]
+    assert weakest_margin(row, "all_year", 44, 3) >= 1.64
+
+
+def test_no_cut_spends_a_fresh_rise_that_nothing_explains():
+    row = review(one_mix(46 + 5 * (np.arange(200) >= 160), 200, 2.5)).table.iloc[0]
+    assert row["action"] == "cut" and weakest_margin(row, "cement", 46, 2.5) >= 1.64
+
+
+def test_a_cut_allows_for_scatter_that_has_lately_grown():
+    row = review(one_mix(50, 260, np.where(np.arange(260) < 200, 2, 5))).table.iloc[0]
+    assert row["sd_mpa"] == pytest.approx(5, abs=0.8)
+    assert weakest_margin(row, "cement", 50, 5) >= 1.64
+
+
+def test_a_failure_holds_a_cut_though_later_pours_have_good_early_results():
+    means = np.random.default_rng(0).normal(52, 3, 80)
+    results = [{7: 0.7 * mpa} | ({28: mpa} if n < 70 else {}) for n, mpa in enumerate(means)]
+    results[69][28] = 30
+    usual = {"mix_code": "A", "strength_class": "C30/37", "cast_date": dates(80)}
+    row = review(register_of(results, **usual)).table.iloc[0]
+    assert row["action"] == "keep" and "too low" in row["reason"]
+
+
+def test_batches_with_no_date_are_owned_up_to_and_no_date_is_made_up():
+    some = pd.Series(dates(80)).mask(np.arange(80) == 5)
+    assert any("no cast date" in note for note in review(one_mix(cast_date=some)).notes)
+    found = review(one_mix(cast_date=some.mask(some.notna())))
+    assert found.table["holds_until"].isna().all() and "30 days after" in found.notes[0]

@@ -1,7 +1,5 @@
 """Shifts in a plant's strength."""
 
-from __future__ import annotations
-
 import datetime
 from typing import TYPE_CHECKING
 
@@ -19,7 +17,7 @@ def drift(
     *,
     age: float | None = None,
     since: datetime.date | str | None = None,
-    model: Model | None = None,
+    model: "Model | None" = None,
     rules: RulesLike = None,
     units: str = "si",
 ) -> Drift:
@@ -28,5 +26,4 @@ def drift(
     `since` starts the baseline at a date. `model` only lends its reading of the file's columns.
     """
     register = read(source, like=model.mapping if model else None)
-    asked = Specification.of(age=age, rules=rules)
-    return detect(register, specification=asked, since=since).in_units(units)
+    return detect(register, Specification.of(age=age, rules=rules), since).in_units(units)

@@ -32,7 +32,7 @@ class Shift:
     """
 
     def __init__(self, fit: PlantRegression, step: Step, before: Flags, after: Flags) -> None:
-        self.step, self.standing = step, False
+        self.fit, self.step, self.standing = fit, step, False
         self.of_testing = of_testing = step.handover or step.lab is not None
         cell, spells = fit.series.cell, np.array([before, after]) * fit.series.weight
         counts = np.array([np.bincount(cell, spell) for spell in spells]) + 1e-12
@@ -64,8 +64,11 @@ class Shift:
             text += _UNKNOWN_CAUSE if cause == UNEXPLAINED else f", mostly from the {cause}."
         else:
             text, mpa = text + ("fell" if fell else "rose") + " by {mpa:mpa} on {day}.", abs(mpa)
-        day = np.datetime64(int(self.step.began), "D")
-        return Note(text, mix=self.step.mix, lab=self.lab, day=day, mpa=mpa)
+        return Note(text, mix=self.step.mix, lab=self.lab, day=date_of(self.step.began), mpa=mpa)
+
+
+def date_of(day: float) -> str:
+    return str(np.datetime64(int(day), "D"))
 
 
 def shifts_of(history: History) -> list[Shift]:

@@ -1,6 +1,5 @@
 """Which results are assessed together, and how batches and mixes are named."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,11 +61,8 @@ def distinct(called: pd.Series, results: Columns, first: pd.Series) -> np.ndarra
     for place in np.flatnonzero(pd.Index(names).duplicated(keep=False)).tolist():
         grade, shape, age = (results[c][rows[place]] for c in ("grade", "shape", "age_days"))
         names[place] += f" ({', '.join(filter(None, (grade, shape, f'{age:g} days')))})"
-    used = Counter[str]()
-    for place, name in enumerate(names):
-        used[name] += 1
-        names[place] += f" {used[name]}" * (used[name] > 1)
-    return names
+    repeats = pd.Series(names).groupby(names).cumcount()
+    return names + np.where(repeats, " " + (repeats + 1).astype(str), "")
 
 
 def mix_names(register: Register) -> np.ndarray:

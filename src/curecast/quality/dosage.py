@@ -8,9 +8,8 @@ import pandas as pd
 
 from curecast.arrays import Floats, Ints
 from curecast.quality.concretes import numbered
-from curecast.quality.inputs import BASELINE, RECIPE, USUAL_WATER_KG, WATER, Recipes
+from curecast.quality.inputs import BASELINE, RECIPE, WATER, Recipes, Series, group_means
 from curecast.quality.regression import PlantRegression
-from curecast.quality.series import Series, group_means
 
 CURRENT_DAYS, LATEST_BATCHES, SAME_BINDER, SAME_WATER = 120, 12, 0.035, 0.09
 MIX_SD = 0.04
@@ -30,7 +29,7 @@ def mixes_in_use(plant: Series, today: float) -> Iterator[MixInUse]:
     """A mix's present recipe is that of the middle one of its last three batches, by w/c."""
     mixes = pd.DataFrame(plant.amounts).groupby(plant.mix)
     made = Recipes(amounts := mixes.ffill().fillna(0).to_numpy(float), plant.roles)
-    ratio = made.cement / np.where(made.water, made.water, USUAL_WATER_KG)
+    ratio = made.cement / made.water_or_usual
     for name, own in mixes.indices.items():
         latest = own[plant.day[own] >= today - CURRENT_DAYS][-LATEST_BATCHES:]
         if len(last := latest[made.cement[latest] > 0][-3:]):

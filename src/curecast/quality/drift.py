@@ -1,6 +1,5 @@
 """Has the plant drifted? Each source's standing, its causes, and the cement to correct it."""
 
-import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -13,13 +12,11 @@ import pandas as pd
 from curecast.analysis import Analysis
 from curecast.errors import InputError
 from curecast.notes import Note, joined
-from curecast.quality.causes import RANGE_SDS, Shift, shifts_of, standing
+from curecast.quality.causes import RANGE_SDS, Shift, date_of, shifts_of, standing
 from curecast.quality.cusum import FALL, MIN_DAYS
 from curecast.quality.dosage import RecipeLaw, mixes_in_use
-from curecast.quality.inputs import RECIPE, WATER
-from curecast.quality.regression import PlantRegression
+from curecast.quality.inputs import RECIPE, WATER, believed_days, undated_notes
 from curecast.quality.requirements import dates_of, day_of
-from curecast.quality.series import believed_days
 from curecast.quality.shifts import History, histories
 from curecast.quality.specification import Specification
 from curecast.quality.testing import bias_notes
@@ -61,35 +58,29 @@ class Drift(Analysis):
     points: pd.DataFrame
 
 
-def detect(
-    register: Register,
-    *,
-    specification: Specification | None = None,
-    since: datetime.date | str | None = None,
-) -> Drift:
+def detect(register: Register, specification: Specification, since: Any = None) -> Drift:
     """Find each source's shifts, in batches cast from `since`."""
-    asked = specification or Specification()
     if since is not None:
         if not (register.cast_days() >= day_of(since)).any():
             raise InputError(f"No batch has a cast date on or after {since}. Give an earlier date.")
         register = register.select(~(register.cast_days() < day_of(since)))
     if (undated := np.isnan(believed_days(register))).all():
         raise InputError("Drift needs to know when each batch was cast. Add a cast date column.")
-    plants = histories(register, asked)
+    plants = histories(register, specification)
     if all(plant.sums.empty for plant in plants):
         text = f"Too few results to judge drift: it needs more than {MIN_DAYS} casting days at one"
         raise InputError(f"{text} source, with mixes that are repeated or have recipes.")
     sources, fits = register.labels("source"), [plant.fit for plant in plants]
     unnamed = "no source" if sources.any() else "all batches"
     rows = {name: {"source": name or unnamed, **_TOO_FEW} for name in pd.unique(sources[~undated])}
-    law, per_mpa = cache(lambda: RecipeLaw(fits)), asked.rules.drift["cement_per_mpa"]
+    law, per_mpa = cache(lambda: RecipeLaw(fits)), specification.rules.drift["cement_per_mpa"]
     causes, by_mix, alarms, points = [], {}, [], []
     for plant in plants:
         row, shifts = rows[plant.fit.series.source[0]], shifts_of(plant)
         row["batches"], name = np.count_nonzero(plant.fit.series.weight), row["source"]
         if plant.sums.empty:
             continue
-        own = {s: list(_corrections(plant.fit, s, law(), per_mpa)) for s in standing(shifts)}
+        own = {s: list(_corrections(s, law(), per_mpa)) for s in standing(shifts)}
         row |= next(starmap(_status, own.items()), {"status": STABLE})
         row["reason"] = joined(_reasons(plant, shifts))
         # A mix's own shift holds its plant's too, so it goes last and is the one kept.
@@ -100,21 +91,19 @@ def detect(
         points.append(_points(plant).assign(source=name))
     ranked = sorted(rows.values(), key=lambda r: (STATUSES.index(r["status"]), r.get("shift_mpa")))
     reasons = pd.Series([row["reason"] for row in ranked], dtype=object)
-    left_out = f"Left out, with no cast date or one far from the rest: {undated.sum():,} batches."
     return Drift(
         _table(ranked, _STATUS).assign(reason=reasons),
         _table(causes, _CAUSES),
         _table(by_mix.values(), _CORRECTIONS),
         _table(alarms, _ALARMS),
         _table(pd.concat(points), _POINTS),
-        notes=(*[left_out] * bool(undated.any()), *bias_notes(fits)),
+        notes=(*undated_notes(register), *bias_notes(fits)),
     )
 
 
-def _corrections(
-    fit: PlantRegression, shift: Shift, law: RecipeLaw, per_mpa: float
-) -> Iterator[Cells]:
+def _corrections(shift: Shift, law: RecipeLaw, per_mpa: float) -> Iterator[Cells]:
     """What a shift does to each mix in use, and the cement that would undo it."""
+    fit = shift.fit
     made = fit.series.part(within := shift.step.scope(fit.series) & (fit.series.cell_weight > 0))
     now, uses = np.exp(fit.fitted - fit.lab_bias)[within], list(mixes_in_use(made, made.day[-1]))
     since = [(made.day[use.batches] >= shift.step.began).sum() for use in uses]
@@ -153,7 +142,7 @@ def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
     for shift in (today := standing(shifts)):
         yield shift.note
         if alarm := shift.step.alarm:
-            yield f"{alarm.age:g}-day results showed it on {_date(alarm.raised)}."
+            yield f"{alarm.age:g}-day results showed it on {date_of(alarm.raised)}."
         yield "" if shift.step.confirmed else "It may yet be chance: the next results will tell."
         if shift.may_be_the_lab:
             text = "Test lab {lab} took over at about that time, and the register cannot tell it "
@@ -168,7 +157,7 @@ def _reasons(plant: History, shifts: list[Shift]) -> Iterator[str]:
             off = mean[(day >= alarm.began) & (day <= alarm.cast)].mean() - np.median(mean)
             mpa = plant.usual_mpa * np.expm1(off)
             text = "An alarm did not last: results from {start} to {end} were off by {mpa:+mpa}."
-            yield Note(text, start=_date(alarm.began), end=_date(alarm.cast), mpa=mpa)
+            yield Note(text, start=date_of(alarm.began), end=date_of(alarm.cast), mpa=mpa)
     yield from (shift.note for shift in shifts if shift.standing and shift.of_testing)
 
 
@@ -200,7 +189,3 @@ def _table(rows: Any, columns: str) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=columns.split()).reset_index(drop=True)
     dates = table.columns.intersection(["began", "raised", "cast_date"])
     return table.assign(**{name: dates_of(table[name]) for name in dates})
-
-
-def _date(day: float) -> str:
-    return str(np.datetime64(int(day), "D"))

@@ -37,7 +37,9 @@ class PlantState:
     def __init__(
         self, register: Register, plant: History, model: Forecaster | None = None, cement: str = ""
     ) -> None:
-        series, steps = plant.fit.series, dict(_steps_today(plant))
+        series, shifts = plant.fit.series, standing(shifts_of(plant))
+        steps = {shift.step._replace(size=shift.size): shift.note for shift in shifts}
+        steps |= low_run(plant)
         self.source, self.date = series.source[0], register.cast_dates()[series.row[-1]]
         self.covariates, self.warning = dict[str, float](), joined(steps.values())
         its_cement = series.cement_type == (cement or series.cement_type[-1])
@@ -107,10 +109,8 @@ def falls(states: dict[str, PlantState], batches: Register) -> tuple[Floats, Flo
     return change, error
 
 
-def _steps_today(plant: History) -> Iterator[tuple[Step, Note]]:
-    """The shifts that stand; and the last batches, if a run too short for an alarm is as low."""
-    for shift in standing(shifts_of(plant)):
-        yield shift.step._replace(size=shift.size), shift.note
+def low_run(plant: History) -> Iterator[tuple[Step, Note]]:
+    """The last batches, if they are as low as a fall, but too few to raise an alarm."""
     tested = np.flatnonzero(plant.fit.series.weight > 0)[::-1]
     low = plant.fit.residual[tested[:RUN_BATCHES]]
     deviates = (low / plant.fit.scatter).clip(-MAX_BATCH_SDS)

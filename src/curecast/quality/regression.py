@@ -5,15 +5,14 @@ steps, and a random walk for what wanders between them.
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from curecast.arrays import Flags, Floats
 from curecast.quality.cusum import MIN_SCATTER, Alarm
-from curecast.quality.inputs import LAB, UNEXPLAINED, Input
-from curecast.quality.series import Series
+from curecast.quality.inputs import LAB, UNEXPLAINED, Input, Series
 
 MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER = 30, 30, 0.3, 0.07
 
@@ -69,13 +68,13 @@ class PlantRegression:
         self.inputs = min(choices, key=partial(_deviance, products / self.scatter**2))
         self.system = products / self.scatter**2 + _prior(self.inputs)
 
-    @cached_property
-    def covariance(self) -> Floats:
-        return np.linalg.inv(self.system[:, :-1])
-
-    @cached_property
-    def coefficients(self) -> Floats:
-        return self.covariance @ self.system[:, -1]
+    def solve(self) -> None:
+        """Find the coefficients, and each batch's `fitted` value, `residual` and `lab_bias`."""
+        self.covariance = np.linalg.inv(self.system[:, :-1])
+        self.coefficients: Floats = self.covariance @ self.system[:, -1]
+        self.fitted = self.series.cell_means(self.series.value) + self.centred @ self.coefficients
+        self.residual, self.testing = self.series.value - self.fitted, self._testing()
+        self.lab_bias = self.testing @ self.coefficients
 
     def of_cause(self, *causes: str) -> Flags:
         """Which inputs stand for one of these causes."""
@@ -89,20 +88,7 @@ class PlantRegression:
         variance = ((contrast @ self.covariance) * contrast).sum(axis=-1)
         return contrast @ self.coefficients, np.sqrt(np.maximum(variance, 0))
 
-    @cached_property
-    def fitted(self) -> Floats:
-        return self.series.cell_means(self.series.value) + self.centred @ self.coefficients
-
-    @cached_property
-    def residual(self) -> Floats:
-        return self.series.value - self.fitted
-
-    @cached_property
-    def lab_bias(self) -> Floats:
-        return self.testing @ self.coefficients
-
-    @cached_property
-    def testing(self) -> Floats:
+    def _testing(self) -> Floats:
         """The inputs by which each batch's lab differs from the plant's reference lab.
 
         That is the busiest lab of the first half of the record, unless most labs clearly disagree.
@@ -122,7 +108,7 @@ class PlantRegression:
 
 
 def pooled(fits: list[PlantRegression]) -> list[PlantRegression]:
-    """Add to each new fit what the other plants say of the shared effects."""
+    """Solve each new fit, with what the other plants say of the shared effects."""
     shared, evidence = len(inputs := fits[0].series.inputs), []
     common = [*range(shared), -1]
     for system in (fit.system for fit in fits):  # A plant's own inputs are integrated out.
@@ -130,6 +116,7 @@ def pooled(fits: list[PlantRegression]) -> list[PlantRegression]:
         evidence.append(system[:shared, common] - system[:shared, shared:-1] @ own - _prior(inputs))
     for fit, others in zip(fits, sum(evidence) - np.array(evidence), strict=True):
         fit.system[:shared, common] += others
+        fit.solve()
     return fits
 
 

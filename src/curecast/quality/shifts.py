@@ -7,10 +7,9 @@ import pandas as pd
 
 from curecast.arrays import Flags, Floats
 from curecast.quality.cusum import FALL, MIN_SCATTER, Alarm, Daily, watch
-from curecast.quality.inputs import BASELINE, LAB, SEASON
+from curecast.quality.inputs import BASELINE, LAB, SEASON, Series, plant_series
 from curecast.quality.regression import PlantRegression, Step, pooled
 from curecast.quality.rules import Rules
-from curecast.quality.series import Series, plant_series
 from curecast.quality.specification import Specification
 from curecast.register.register import Register
 

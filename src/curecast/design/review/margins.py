@@ -8,18 +8,22 @@ import numpy as np
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.quality import inputs
-from curecast.quality.causes import RANGE_SDS
+from curecast.quality.causes import RANGE_SDS, shifts_of, standing
 from curecast.quality.dosage import CURRENT_DAYS, MIX_SD, MixInUse, mixes_in_use
 from curecast.quality.outliers import too_strong
-from curecast.quality.plant_state import certificate_today
+from curecast.quality.plant_state import certificate_today, low_run
 from curecast.quality.regression import MONTH_DAYS, PlantRegression
 from curecast.quality.requirements import Requirements
 from curecast.quality.rules import Rules
+from curecast.quality.shifts import History
 from curecast.quality.standards import standard_for
 from curecast.register.columns import MILL_STRENGTH
 from curecast.register.register import Register
 
-LATEST_BATCHES, MIN_SEASONS_DAYS, TOO_LOW_SDS, FAILING_SHARE = 20, 450, 3.5, 0.88
+LATEST_BATCHES, TOO_LOW_SDS, FAILING_SHARE = 20, 3.5, 0.88
+SEASON_SEEN_DAYS, ALL_YEAR_DAYS, SEASON_KNOWN_DAYS = 270, 450, 640
+SCATTER_RESULTS, WIDER_SCATTER = 50, 1.5
+"""A variance of the latest results that is this many times the record's is no chance."""
 USUAL_CV_POWER, CV_POWER_SD = -0.4, 0.3
 POOLED_RESULTS = 30
 """A mix's own scatter counts as much as its plant's once it has this many results."""
@@ -35,20 +39,27 @@ class Plant:
             first alone, if the record is too short to show a year.
         labs: What their labs added to the latest results.
         odd: Whether its result is too `low` for chance, or `slipped`: unreadable or impossible.
+        unproven: What no cut may count on, in one mix or (None) in all: a fresh rise with no known
+            cause, which may be the test machine's; and what a low run may be the start of.
         power: From 0, where σ is a share of strength, to −1, where all mixes have one σ.
         squares: Its squared departure, but for labs and slow drift, at the `usual` strength.
     """
 
     def __init__(
-        self, fit: PlantRegression, today: float, slipped: Flags, needs: Requirements, rules: Rules
+        self, plant: History, today: float, slipped: Flags, needs: Requirements, rules: Rules
     ) -> None:
-        self.fit, self.today, self.needs, self.rules = fit, today, needs, rules
-        series, tested = fit.series, fit.series.weight > 0
-        season = fit.x @ (fit.coefficients * fit.of_cause(inputs.SEASON))
-        days = today + np.arange(MONTH_DAYS * (12 if np.ptp(series.day) >= MIN_SEASONS_DAYS else 1))
-        ahead = inputs.seasonal(series.day, season - season[-1], on=days)
-        self.season = ahead.reshape(-1, MONTH_DAYS).min(axis=1)
-        self.season[0] = min(self.season[0], 0)
+        self.fit, self.today, self.needs, self.rules = (fit := plant.fit), today, needs, rules
+        series, tested, span = fit.series, fit.series.weight > 0, np.ptp(fit.series.day)
+        days = today + np.arange(MONTH_DAYS * (12 if span >= ALL_YEAR_DAYS else 1))
+        # In a short record, what passes for drift may be the season, and so come round again.
+        drift = fit.of_cause(inputs.UNEXPLAINED) & (SEASON_SEEN_DAYS <= span < SEASON_KNOWN_DAYS)
+        readings = fit.of_cause(inputs.SEASON) | np.outer([False, True], drift)
+        waves = inputs.seasonal(series.day, fit.x @ (fit.coefficients * readings).T, on=days)
+        self.season = (waves - waves[0]).reshape(-1, 2 * MONTH_DAYS).min(axis=1)
+        self.unproven = [(run.mix, -run.size) for run, _ in low_run(plant)]
+        for shift in standing(shifts_of(plant)):
+            if shift.size > 0 and shift.step.began > today - CURRENT_DAYS:
+                self.unproven.append((shift.step.mix, float(shift.parts[inputs.UNEXPLAINED][0])))
         self.labs = fit.lab_bias[tested][-3 * LATEST_BATCHES :]
         self.low = tested & (fit.residual < -TOO_LOW_SDS * fit.scatter)
         self.odd = self.low | slipped[series.row]
@@ -65,6 +76,8 @@ class Plant:
         self.squares, self.results = np.full(len(free), np.nan), len(used) + 1
         self.squares[used] = squares * np.exp(-2 * self.power * above)
         self.variance = _pooled(self.squares, fit.scatter**2)
+        lately = _pooled(self.squares[used[-SCATTER_RESULTS:]], self.variance) / self.variance
+        self.widened = lately if lately > WIDER_SCATTER else 1
 
 
 class Mix:
@@ -75,8 +88,9 @@ class Mix:
         mean, error: Its mean strength at the reference lab, and the relative standard error; NaN
             if it has no result.
         extra_cv: The scatter that the present labs add, and its own very low results.
-        suspect: Whether it has an odd result among its last 3, or two in its last 30 or its plant's
-            last 5; or, in conformity's current period, three failures or a pour set to fail.
+        suspect: Whether it has an odd result since its third-last at the specified age, or two in
+            its last 30 or its plant's last 5; or, in conformity's current period, three failures
+            or a pour set to fail.
     """
 
     def __init__(self, plant: Plant, use: MixInUse, row: int, mean: float, error: float) -> None:
@@ -85,9 +99,10 @@ class Mix:
         self.specified = needs.specified[row]
         self.standard = standard_for(needs.standard[row] or "en206", self.specified, rules)
         own = use.batches[(series.weight[use.batches] > 0) | plant.odd[use.batches]]
-        self.results = np.isfinite(series.final_age[own]).sum()
+        self.results = len(final := own[np.isfinite(series.final_age[own])])
+        self.unproven = sum(max(size, 0) for mix, size in plant.unproven if mix in (None, use.name))
         self.cv = _pooled(plant.squares[own], plant.variance, POOLED_RESULTS) ** 0.5
-        self.cv *= (mean / np.exp(plant.usual)) ** plant.power
+        self.cv *= plant.widened**0.5 * (mean / np.exp(plant.usual)) ** plant.power
         lost = np.expm1(fit.residual[own] * plant.low[own])[-30:]
         self.extra_cv = np.sqrt(plant.labs.var() + lost @ lost / 30)
 
@@ -97,7 +112,8 @@ class Mix:
         tests = own[current & (age <= rule["longest_period_days"]) & (series.weight[own] > 0)]
         strength = np.exp(series.value[tests] - fit.lab_bias[tests])
         failed = tests[strength < FAILING_SHARE * needs.specified[series.row[tests]]]
-        odd = plant.suspect or plant.odd[own[-3:]].any() or plant.odd[own[-30:]].sum() >= 2
+        latest = own[own >= min([*own[-3:], *final[-3:]], default=0)]
+        odd = plant.suspect or plant.odd[latest].any() or plant.odd[own[-30:]].sum() >= 2
         self.suspect = bool(odd or len(failed) >= 3 or np.isnan(series.final_age[failed]).any())
 
     def sd(self, mean: Any) -> Any:
@@ -119,7 +135,7 @@ class Mix:
 
         The present recipe need clear it by one standard error only.
         """
-        sd = self.sd(mean := self.mean * np.exp(change))
+        sd = self.sd(mean := self.mean * np.exp(change - self.unproven * (change < 0)))
         unsure = np.hypot(mean * np.hypot(self.error, error), RANGE_SDS * SCATTER_ERROR * sd)
         doubt = np.where(change == 0, mean * self.error, RANGE_SDS * unsure)
         needed = np.maximum(self.target, self.specified + RANGE_SDS * sd + doubt)
@@ -133,15 +149,15 @@ class Mix:
 
 
 def mixes_today(
-    register: Register, fits: list[PlantRegression], needs: Requirements, rules: Rules
+    register: Register, plants: list[History], needs: Requirements, rules: Rules
 ) -> Iterator[Mix]:
     """Each plant's coded mixes in use, as they serve the highest class of their latest batches."""
     slipped, codes = register.labels("unreadable") != "", register.labels("mix_code")
     slipped[register.specimen_column("row")[list(too_strong(register, needs.specified))]] = True
-    today = max(fit.series.day[-1] for fit in fits)
-    for fit in (fit for fit in fits if fit.series.day[-1] >= today - CURRENT_DAYS):
-        series, uses = fit.series, list(mixes_in_use(fit.series, today))
-        plant = Plant(fit, today, slipped, needs, rules)
+    today = max(history.fit.series.day[-1] for history in plants)
+    for history in (its for its in plants if its.fit.series.day[-1] >= today - CURRENT_DAYS):
+        fit, series = history.fit, history.fit.series
+        plant, uses = Plant(history, today, slipped, needs, rules), [*mixes_in_use(series, today)]
         asked = np.nan_to_num(needs.specified[series.row])
         at = np.array([max(use.latest[::-1], key=asked.item) for use in uses])
         effect, error = fit.estimate(_inputs_today(fit, uses, at))

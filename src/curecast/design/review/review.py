@@ -1,9 +1,11 @@
-"""What to batch tomorrow: the action on each mix in use, and what it saves."""
+"""The review of the mixes in use: a row for each, and what they save in a year."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,34 +14,45 @@ from curecast.analysis import Analysis
 from curecast.design import exposure
 from curecast.design.limits import BINDER, Limit
 from curecast.design.materials import MaterialsLike, catalogue, provenance, with_cement
-from curecast.design.review.actions import ACTIONS, CUT, UNKNOWN, YEARLY, Row, reviewed
+from curecast.design.review.actions import ACTIONS, CUT, UNKNOWN, YEARLY, Candidates, Row, reviewed
 from curecast.design.review.margins import Mix, mixes_today
 from curecast.design.review.options import ReviewOptions
-from curecast.design.review.proposals import Candidates
-from curecast.design.review.volumes import ProductionLike, yearly_volumes
 from curecast.errors import InputError
 from curecast.notes import Note, Option, joined
 from curecast.quality.dosage import RecipeLaw
+from curecast.quality.inputs import YEAR_DAYS, believed_days, undated_notes
 from curecast.quality.plant_state import PlantState
 from curecast.quality.regression import MONTH_DAYS
 from curecast.quality.requirements import Requirements
 from curecast.quality.shifts import histories
 from curecast.quality.testing import bias_notes
+from curecast.reader.layout import read_table
+from curecast.reader.vocabulary import snake_case
 from curecast.register import writing
 from curecast.register.grades import parse_grade
 from curecast.register.materials import ENTRAPPED_AIR_PCT, Material
 from curecast.register.register import Register
 from curecast.register.schema import Column, table_in
+from curecast.units import CUBIC_YARD_M3
 
 _COLUMNS = """source mix_code strength_class exposure_class action results mean_mpa mean_se_mpa
     sd_mpa target_mean_mpa margin_mpa p_conforms cement_change_kg_m3 first_step_kg_m3
     results_to_confirm holds_until all_year_change_kg_m3 proposed_mean_mpa proposed_early_pct
-    saving_kgco2e_m3 saving_cost basis"""
+    volume_m3 saving_kgco2e_m3 saving_cost basis"""
 _SUMMARY = "source|mix_code|strength_class|action|margin|^p_conf|change|first_step|kgco2e"
 _BATCHING = ["source", "mix_code", "action", "material"]
 _BATCHING += [f"{stage}_kg_m3" for stage in ("change", "now", "next", "final", "all_year")]
 Materials = dict[str, Material]
 MAX_URGENT_NOTES, STRIKING_AGE_DAYS, STRIKING_SHARE, KEEP_EARLY = 10, 1.5, 0.25, 0.8
+ProductionLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
+MIN_DAYS = 28
+_ONLY_LOADS = "Yearly figures count only the register's loads. For all production, give {table}."
+_NO_LOADS = "For savings a year, give each mix's yearly volume in {table}."
+_HEADERS = {
+    "volume": r"volume|m3|yd3|yards|quantity|delivered|production",
+    "mix_code": r"mix|recipe|product",
+    "plant": r"plant|source|works",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,11 +101,11 @@ def review_mixes(
     register = replace(register, materials={name: known[name].role for name in register.materials})
     if not (plants := histories(register, asked)):
         raise InputError("A review needs strength results. Add them, with their ages.")
-    mixes = mixes_today(register, fits := [plant.fit for plant in plants], needs, asked.rules)
+    mixes, fits = mixes_today(register, plants, needs, asked.rules), [its.fit for its in plants]
     if not (rows := sorted(_rows(register, mixes, RecipeLaw(fits), known, asked), key=_rank)):
         raise InputError("None of the latest batches has a mix code. Add their codes.")
     table = pd.DataFrame(rows, columns=[*_COLUMNS.split(), *register.materials, *YEARLY])
-    volumes, missing = yearly_volumes(register, table, production)
+    volumes, missing = _yearly_volumes(register, table, production)
     table[YEARLY] = table[YEARLY].mul(volumes, axis=0)
     table.insert(len(table.columns) - len(YEARLY), "yearly_delivered_m3", volumes)
     table["reason"] = pd.Series([row["reason"] for row in rows], dtype=object)
@@ -101,7 +114,12 @@ def review_mixes(
     notes: list[str] = [*map(joined, urgent[:MAX_URGENT_NOTES]), *_caveats(table, asked), *missing]
     notes += [note for plant in plants for note in PlantState(register, plant).notes]
     binders = [name for name in known if known[name].role in BINDER]
-    notes += [*needs.notes, *bias_notes(fits), *provenance(known, binders)]
+    notes += [
+        *needs.notes,
+        *undated_notes(register),
+        *bias_notes(fits),
+        *provenance(known, binders),
+    ]
     lines = [(*map(row.get, _BATCHING[:3]), *line) for row in rows for line in row.get("lines", ())]
     batching = pd.DataFrame(lines, columns=_BATCHING).assign(holds_until=rows[0]["holds_until"])
     names = tuple(register.materials)
@@ -127,9 +145,9 @@ def _rows(
     for mix in mixes:
         at, needs = mix.row, mix.plant.needs
         row = {name: values[at] for name, values in labels.items()} | {"results": mix.results}
-        classes, kind = exposures.get(row["mix_code"], asked.exposure), row["cement_type"]
+        classes, kind = exposures.get(row["mix_code"], asked.exposure), labels["cement_type"][at]
         row |= {"strength_class": needs.grade[at], "exposure_class": classes}
-        row["holds_until"] = pd.Timestamp(mix.plant.today + MONTH_DAYS - 1, unit="D")
+        row["holds_until"] = pd.Timestamp((mix.plant.today or np.nan) + MONTH_DAYS - 1, unit="D")
         problem = needs.problem[at] or "It has no result yet." * bool(np.isnan(mix.error))
         try:
             limits = limits_for(classes, kind)
@@ -143,7 +161,8 @@ def _rows(
         keep_early = asked.keep_early or (1 if striking else KEEP_EARLY)
         possible = _possible_classes(mix.specified, needs.shape[at], mix.standard.key, air_pct[at])
         unstated = [limits_for(name, kind) for name in possible if options.known and not classes]
-        yield row | reviewed(mix, options, keep_early, limits, unstated)
+        row |= reviewed(options, keep_early, limits, unstated)
+        yield row | {"volume_m3": row["volume_m3"] + air_pct[at] / 100}
 
 
 @lru_cache
@@ -174,13 +193,15 @@ def _totals(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _caveats(table: pd.DataFrame, asked: ReviewOptions) -> Iterator[Note]:
-    text = "These recipes hold until {day:%Y-%m-%d}. Then review again"
+    day = table["holds_until"][0]
+    until = "{day:%Y-%m-%d}" if pd.notna(day) else "30 days after the last batch"
+    text = f"These recipes hold until {until}. Then review again"
     if table["all_year_change_kg_m3"].count():
         text += ", or batch those that hold all year. Yearly savings allow for the seasons, with a "
         text += "review each month."
     else:
         text += ". The register is too short to show the seasons, so yearly savings are at today's."
-    yield Note(text, day=table["holds_until"][0])
+    yield Note(text, day=day)
     if (table["exposure_class"][table["action"] == CUT] == "").any():
         text = "Some mixes to be cut have no exposure class, so their limits are unknown. With a "
         text += "recipe, the first step keeps every class that the mix could be sold for today."
@@ -193,3 +214,66 @@ def _caveats(table: pd.DataFrame, asked: ReviewOptions) -> Iterator[Note]:
     if table["saving_cost"][table["cement_change_kg_m3"].abs() > 0].isna().any():
         text = "For money, give the prices of the binders, water and sand in {file}."
         yield Note(text, file=Option("materials", "materials.xlsx"))
+
+
+def _yearly_volumes(
+    register: Register, mixes: pd.DataFrame, production: ProductionLike
+) -> tuple[pd.Series, list[Note]]:
+    """The m³ a year of each `source` and `mix_code` in `mixes`, NaN where unknown, and notes.
+
+    A volume that names no plant is shared among the plants that make the mix, by their results.
+    """
+    made = (_loads(register) if production is None else _read(production)).reset_index(names="line")
+    wanted = mixes[["source", "mix_code"]].map(_key).assign(tests=mixes["results"] + 1)
+    pairs = made.map(_key).merge(wanted.reset_index(), on="mix_code")
+    pairs = pairs.query("plant == source or plant == ''") if wanted["source"].any() else pairs
+    shared = pairs["volume"] * pairs["tests"] / pairs.groupby("line")["tests"].transform("sum")
+    volumes = shared.groupby(pairs["index"]).sum().reindex(mixes.index).astype(float)
+    if production is None:
+        text = _ONLY_LOADS if len(made) else _NO_LOADS
+        return volumes, [Note(text, table=Option("production", "production.xlsx"))]
+    unknown, notes = made["mix_code"][~made["line"].isin(pairs["line"])].tolist(), []
+    if unknown:
+        text = "{count} rows of the production table match no mix in use, such as {first}."
+        notes.append(Note(text, count=len(unknown), first=unknown[0]))
+    if missing := volumes.isna().sum():
+        notes.append(Note("{n} mixes have no volume, and are not in the totals.", n=missing))
+    return volumes, notes
+
+
+def _loads(register: Register) -> pd.DataFrame:
+    """The register's last year of loads, scaled to a whole one; none if they span too few days."""
+    days, loads = believed_days(register), register.numbers("delivered_m3")
+    known = (loads > 0) & ~np.isnan(days) & ~register.trials()
+    last = days[known].max(initial=0)
+    span = np.clip(last + 1 - days[known].min(initial=last), 1, YEAR_DAYS)
+    known &= (days > last - YEAR_DAYS) & (span >= MIN_DAYS)
+    names = {"plant": register.labels("source"), "mix_code": register.labels("mix_code")}
+    made = pd.DataFrame(names).assign(volume=loads * YEAR_DAYS / span)[known]
+    return made.groupby(list(names), as_index=False).sum()
+
+
+def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
+    def kind(header: str) -> str:
+        words = snake_case(header)
+        return next((name for name, pattern in _HEADERS.items() if re.search(pattern, words)), "")
+
+    table = read_table(source, lambda row: {"mix_code", "volume"} <= set(map(kind, row)))
+    if table is None:
+        text = "The production table needs the columns 'mix code' and 'volume (m3)', for one year."
+        raise InputError(f"{text} It may have 'plant'.")
+    columns = {kind(column.header): column for column in reversed(table.columns)}
+    if len(several := [c.header for c in table.columns if kind(c.header) == "volume"]) > 1:
+        raise InputError(Note("Which is the year's volume: {headers}? Keep one.", headers=several))
+    volume = columns["volume"].numbers()[0]
+    for row in np.flatnonzero(columns["volume"].filled & ~(volume >= 0))[:1]:
+        cell = columns["volume"].shown(row)
+        raise InputError(Note("'{cell}' is not a volume.", cell=cell, place=table.where(row)))
+    yards = re.search(r"yd|yard|\bcy\b", columns["volume"].header.lower())
+    found = {"plant": "", **{name: columns[name].text() for name in columns if name in _HEADERS}}
+    return pd.DataFrame(found).assign(volume=volume * (CUBIC_YARD_M3 if yards else 1)).dropna()
+
+
+def _key(cell: Any) -> Any:
+    """Names match whatever their case and spacing."""
+    return "".join(cell.split()).casefold() if isinstance(cell, str) else cell
