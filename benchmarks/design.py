@@ -26,12 +26,11 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 import curecast
 from curecast import parallel
 from curecast.design import trials
-from curecast.design.brief import fitted, plant_for, pose
+from curecast.design.brief import fitted, plant_for, pose, tested_limits
 from curecast.design.mixes import optimum
 from curecast.design.problem import Problem
 from curecast.design.requirements import MixRequirements
 from curecast.design.search import FULL_EFFORT
-from curecast.design.support import tested_limits
 from curecast.register import bundled
 from curecast.register.columns import MATERIALS
 from curecast.register.materials import defaults

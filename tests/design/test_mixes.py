@@ -5,7 +5,7 @@ from scipy import optimize, stats
 from scipy.spatial.distance import pdist
 
 import curecast
-from curecast.design import support
+from curecast.design import brief
 from curecast.design.limits import stacked
 from curecast.design.plant import Plant
 from curecast.model.envelope import Envelope
@@ -27,8 +27,8 @@ RECIPE = list(CARBON.index)
 
 @pytest.mark.parametrize("required", [35, 50, 65])
 def test_the_optimum_is_that_of_linear_programming(design, lab, law, required):
-    plant = Plant.of(lab)
-    rows, caps = stacked(support.tested_limits(plant, 0), len(plant.names))
+    plant = Plant.of(lab, {})
+    rows, caps = stacked(brief.tested_limits(plant, 0), len(plant.names))
     slopes = law().mean(pd.DataFrame(np.eye(6), columns=plant.names)) - 40
     needed = required + 3 * stats.norm.ppf(0.9) - 40
     exact = optimize.linprog(

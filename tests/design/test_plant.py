@@ -16,7 +16,7 @@ def test_aggregate_denser_than_the_default_is_inferred(design, lab_table, volume
     assert volume(table.assign(**{n: table[n] / 1.1 for n in AGGREGATES})) == pytest.approx(
         1, abs=1e-3
     )
-    assert any("multiplied by 1.100" in note for note in Plant.of(curecast.read(heavy)).notes)
+    assert any("multiplied by 1.100" in note for note in Plant.of(curecast.read(heavy), {}).notes)
 
 
 def test_with_the_users_densities_recipes_that_over_yield_are_scaled(

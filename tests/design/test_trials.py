@@ -10,15 +10,15 @@ import curecast
 from curecast.design import trials
 from curecast.design.brief import fitted, pose
 from curecast.design.plant import Plant
+from curecast.design.properties import SlumpRule
 from curecast.design.requirements import MixRequirements
-from curecast.design.workability import SlumpRule
 
 PASTE = ["cement", "slag", "fly_ash", "water"]
 RECIPE = [*PASTE, "fine_aggregate", "coarse_aggregate"]
 
 
 def test_the_first_choice_has_the_greatest_expected_saving(lab, law):
-    plant, model = Plant.of(lab), law(scatter=3, doubt=4)
+    plant, model = Plant.of(lab, {}), law(scatter=3, doubt=4)
     problem = fitted(pose(MixRequirements.of(required=50), plant), model)
     success = stats.norm.sf(50 + 3 * stats.norm.ppf(0.9), model.mean(lab.batches), 4)
     saving = success * (300 - plant.carbon(plant.recipes_in(lab)))
@@ -198,3 +198,20 @@ def test_a_tested_recipe_is_not_proposed_again(lab_table, law):
     first = curecast.suggest_trials(lab_table, **options).table
     made = pd.concat([lab_table, first[["batch", *RECIPE]].assign(age_days=28, strength_mpa=50)])
     assert curecast.suggest_trials(made, **options).table.merge(first, on=RECIPE).empty
+
+
+@pytest.mark.parametrize(
+    ("bounds", "least", "most"),
+    [
+        ("w/b=:0.5", 0.35, 0.5),
+        ("w/b=:0.3", 0.25, 0.3),
+        ("w/b=0.65:", 0.65, 0.75),
+        ("w/c=:0.4", 0.26, 0.4),
+        ("sand_ratio=:0.45", 0.35, 0.62),
+    ],
+)
+def test_a_limit_with_one_end_leaves_first_trials_ordinary_at_the_other(bounds, least, most):
+    table = curecast.suggest_trials(None, new="slag", required=40, bounds=[bounds], n=4).table
+    assert table["water_binder_ratio"].between(least, most).all()
+    sand = table["fine_aggregate"] / (table["fine_aggregate"] + table["coarse_aggregate"])
+    assert sand.between(0.38, 0.48).all()

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from curecast.design.brief import fitted, plant_for, pose, with_baseline
+from curecast.design.brief import fitted, plant_for, pose, tested_limits, with_baseline
 from curecast.design.materials import MaterialsLike, read_figures
 from curecast.design.mixes import designs
 from curecast.design.plant import MIN_RECIPES, NO_BATCHES
 from curecast.design.proposals import Proposals
 from curecast.design.requirements import MixRequirements
-from curecast.design.support import tested_limits, trial_problem
-from curecast.design.trials import next_trials
+from curecast.design.trials import next_trials, trial_problem
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.reader.reading import RegisterLike, read

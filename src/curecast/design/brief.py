@@ -1,20 +1,21 @@
-"""From the user's words to a problem: in SI, with each name traced to the register, and fitted."""
+"""From the user's words to a problem: in SI, within the register's tested range, and fitted."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from curecast.arrays import Ints
+from curecast.arrays import Floats, Ints
 from curecast.design import exposure, properties
-from curecast.design.limits import Limit, is_quantity, limit_on, quantity_name
+from curecast.design.limits import AGGREGATE, Limit, in_roles, is_quantity, limit_on, quantity_name
 from curecast.design.materials import HOW_TO_FILL_IN, Figures, lacking, material_name
 from curecast.design.plant import SAME_AIR_PCT, Plant, complete
 from curecast.design.problem import Problem, Strength
-from curecast.design.properties import SLUMP, PropertyLimit, measured, property_named
+from curecast.design.properties import SLUMP, WATER_WORTH, PropertyLimit, measured, property_named
 from curecast.design.requirements import Exposure, MixRequirements, is_ratio
 from curecast.errors import InputError
 from curecast.model.properties import MIN_MEASURED, PropertyModel
@@ -30,6 +31,13 @@ from curecast.register.schema import MAX_STRENGTH_MPA, Column, to_si
 CLASS_CHANCE = 0.95
 FIXED_RATIO_TOLERANCE = 0.005
 """A fixed ratio is held within this share of itself, so that whole kilograms can meet it."""
+PAIR = "pair"
+"""The origin of a limit on two materials together."""
+_RATIOS = ("binder", "water_binder_ratio", "sand_ratio", "additions_share")
+# The narrowest range, as a share of its middle. A series that holds its aggregate or a ratio
+# constant must still leave room to fill the cubic metre in whole kilograms.
+_NARROWEST_AGGREGATE, _NARROWEST_RATIO = 0.08, 0.008
+_PAIR_SLACK, _MIN_WATER_KG = 0.02, 20
 
 
 def plant_for(
@@ -149,6 +157,46 @@ def with_baseline(
     return wanted, row, notes
 
 
+def tested_limits(plant: Plant, reach: float, new: Sequence[str] = ()) -> list[Limit]:
+    """Limits round the tested recipes, each moved out by `reach` times its range.
+
+    A range for each material would allow the least water of any mix with the least
+    superplasticiser of any other. So ratios are held too, and the sum and the difference of each
+    pair of materials. A `new` material counts as the tested one that it stands in for.
+    """
+    roles, tested, counted, limits = plant.roles, plant.tested, _as_tested(plant, new).T, []
+    # The tested recipes again, with their aggregates adjusted a little towards a full cubic metre.
+    stone, most = tested * in_roles(roles, *AGGREGATE), _NARROWEST_AGGREGATE / 2
+    change = (plant.room - tested @ plant.litres) / np.maximum(stone @ plant.litres, 1e-9)
+    both = np.vstack([tested, tested + stone * np.clip(change, -most, most)[:, None]])
+    shares = [f"{name}_share" for name, role in roles.items() if role in ("addition", "admixture")]
+    for name in (it for it in (*roles, *_RATIOS, *shares) if it.removesuffix("_share") not in new):
+        measure, recipes, narrowest = limit_on(name, roles), both, _NARROWEST_RATIO
+        if name in roles:
+            recipes, narrowest = tested, _NARROWEST_AGGREGATE * (roles[name] in AGGREGATE)
+        low, high = np.quantile(measure.of(recipes), [0, 1])
+        room = (narrowest * (high + low) / 2 - (high - low)) / 2
+        below, above = max(reach * min(high - low, low), room), max(reach * (high - low), room)
+        bottom = None if measure.bottom is None else measure.bottom @ counted
+        limits.append(
+            Limit(measure.words, measure.top @ counted, bottom, low - below, high + above)
+        )
+    for (one, other), sign in product(_pairs(plant), (1, -1)):
+        weights, words = one.top + sign * other.top, f"{one.words} for its {other.words}"
+        low, high = np.quantile(both @ weights, [0, 1])
+        slack = _PAIR_SLACK + reach * (high - low)
+        limits.append(Limit(words, weights @ counted, None, low - slack, high + slack, PAIR))
+    return limits
+
+
+def stand_in(plant: Plant, name: str, new: Collection[str]) -> str | None:
+    """What a new material replaces: cement for an addition, else the commonest of its role."""
+    role = "cement" if plant.roles[name] == "addition" else plant.roles[name]
+    mass = dict(zip(plant.names, plant.tested.sum(axis=0), strict=True))
+    alike = [old for old, its in plant.roles.items() if its == role and old not in new]
+    return max(alike, key=mass.__getitem__) if alike and role in ("cement", *AGGREGATE) else None
+
+
 def _aim(wanted: MixRequirements, plant: Plant, trials: bool) -> tuple[str, list[str]]:
     """What is to be least or most, and its column if it is a property."""
     if wanted.minimise and wanted.maximise:
@@ -200,3 +248,34 @@ def _strengths(wanted: MixRequirements, specimen: str) -> tuple[Strength, ...]:
         if named and (grade := parse_grade(named)):
             strengths += [Strength(age, grade.on(specimen), CLASS_CHANCE, grade.name + why, grade)]
     return tuple(strengths)
+
+
+def _as_tested(plant: Plant, new: Sequence[str]) -> Floats:
+    """The matrix that turns each new material of a recipe into the one that it stands in for."""
+    matrix, at = np.diag([float(name not in new) for name in plant.names]), plant.names.index
+    dosed = plant.typical @ np.isin(plant.names, "superplasticiser") > 0
+    fluid = "superplasticiser" if dosed else "water"
+    for name in new:
+        if old := stand_in(plant, name, new):
+            # A thirsty powder uses up some of the superplasticiser, or else of the water.
+            thirst = min(WATER_WORTH.get(name, 0), 0) * ("superplasticiser" not in new)
+            matrix[at(name), [at(old), at(fluid)]] = 1, thirst / WATER_WORTH[fluid]
+    return matrix
+
+
+def _pairs(plant: Plant) -> list[tuple[Limit, Limit]]:
+    """Pairs of things that vary, each weighted to have a range of 1.
+
+    Besides each two materials, w/b pairs with each admixture: a dry mix needs its dose. It enters
+    as the water beyond the usual w/b, which is linear.
+    """
+    tested, roles, axes = plant.tested, plant.roles, {}
+    for name, unit, amounts in zip(roles, np.eye(len(roles)), tested.T, strict=True):
+        if (span := np.ptp(amounts)) > 0.02 * amounts.max():
+            axes[name] = Limit(name.replace("_", " "), unit / span)
+    pairs = list(combinations(axes.values(), 2))
+    usual = np.median(limit_on("water_binder_ratio", roles).of(tested))
+    spare = in_roles(roles, "water") - usual * limit_on("binder", roles).top
+    if (span := np.ptp(tested @ spare)) > _MIN_WATER_KG:
+        pairs += [(Limit("w/b", spare / span), axes[m]) for m in axes if roles[m] == "admixture"]
+    return pairs

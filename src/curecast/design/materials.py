@@ -32,9 +32,10 @@ HOW_TO_FILL_IN = Note(
     listing=Option("list_materials", True),
     file=Option("materials", "materials.xlsx"),
 )
+_NAME = r"^(material|name|ingredient|constituent)s?(_name)?$"
 # A header's pattern, the figure that it holds, and the size of its unit. The first to match counts.
 _HEADERS = (
-    (r"^(material|name|ingredient|constituent)s?(_name)?$", "material", 1.0),
+    (_NAME, "material", 1.0),
     (r"^role$", "role", 1.0),
     (r"(co2|carbon|gwp).*_(t|tonne)$", "co2_kg_kg", 1e-3),
     (r"(co2|carbon|gwp)", "co2_kg_kg", 1.0),
@@ -64,9 +65,7 @@ def read_figures(source: MaterialsLike) -> Figures:
     """The user's table of materials. A mapping is taken as read."""
     if source is None or isinstance(source, Mapping):
         return source or {}
-    table = read_table(
-        source, lambda row: any(re.search(_HEADERS[0][0], snake_case(c)) for c in row)
-    )
+    table = read_table(source, lambda row: any(re.search(_NAME, snake_case(c)) for c in row))
     if table is None or len(table) > MAX_MATERIALS:
         text = f"The materials need a header row with 'material' and any of {_COLUMNS}"
         raise InputError(f"{text}, above at most {MAX_MATERIALS} rows.", HOW_TO_FILL_IN)

@@ -9,15 +9,14 @@ from scipy.spatial.distance import cdist
 
 from curecast import progress
 from curecast.arrays import Flags, Floats
-from curecast.design.conflicts import highest, impossible
+from curecast.design.brief import PAIR
 from curecast.design.limits import BINDER, in_roles
 from curecast.design.materials import with_cement
 from curecast.design.plant import SAME_AIR_PCT, Plant
-from curecast.design.problem import Problem, Strength
+from curecast.design.problem import Problem, Strength, highest, impossible
 from curecast.design.properties import SLUMP
 from curecast.design.proposals import Proposals, early_age, recipe_table
 from curecast.design.search import FULL_EFFORT, Measure, Region, least_of
-from curecast.design.support import PAIR
 from curecast.model.envelope import Envelope
 from curecast.notes import Note, Option
 from curecast.register.schema import Column
@@ -87,7 +86,9 @@ def optimum(problem: Problem, region: Region, effort: int, *measures: Measure) -
         cloud = problem.weighable(cloud + aside * steps * rng.normal(size=cloud.shape))
         if (best := least_of(score, rng.permutation(cloud)[:count])) is not None:
             return best
-    return least_of(score, problem.weighable(region.population))
+    # At the tip of an island of passing recipes, no rounding passes.
+    way = exact + rng.random((10 * count, 1)) * (region.safest(problem.margins) - exact)
+    return least_of(score, problem.weighable(np.vstack([way, region.population])))
 
 
 def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str], Floats]:
@@ -132,7 +133,7 @@ def _choices(problem: Problem, count: int, today: int | None) -> tuple[list[str]
     # A search for one thing may find the best of another, so the names are given out last.
     recipes = np.array(found)[np.argsort(problem.loss(np.array(found)), kind="stable")]
     winners = {name: least_of(problem.score(*its), recipes) for name, its in sought.items()}
-    won = ([name for name in winners if np.array_equal(winners[name], row)] for row in recipes)
+    won = ([name for name in winners if np.all(winners[name] == row)] for row in recipes)
     return [", ".join(names) or "different" for names in won], recipes
 
 

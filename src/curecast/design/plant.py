@@ -10,17 +10,11 @@ import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.design.limits import AGGREGATE, BINDER, in_roles
-from curecast.design.materials import MaterialsLike, catalogue, lacking, provenance, with_cement
+from curecast.design.materials import Figures, catalogue, lacking, provenance, with_cement
 from curecast.errors import InputError
 from curecast.model.predictive import Predictive
 from curecast.quality.plant_state import PlantState
-from curecast.register.materials import (
-    ENTRAPPED_AIR_PCT,
-    Material,
-    Role,
-    defaults,
-    relative_density,
-)
+from curecast.register.materials import ENTRAPPED_AIR_PCT, Material, Role, relative_density
 from curecast.register.recipes import total
 from curecast.register.register import Register
 
@@ -70,11 +64,7 @@ class Plant:
 
     @classmethod
     def of(
-        cls,
-        register: Register,
-        figures: MaterialsLike = None,
-        new: Sequence[str] = (),
-        **stated: Any,
+        cls, register: Register, figures: Figures, new: Sequence[str] = (), **stated: Any
     ) -> Self:
         """The register's usual conditions but for those `stated`, with `new` materials allowed."""
         amounts = {name: register.numbers(name) for name in register.materials}
@@ -206,8 +196,8 @@ class Plant:
         said = f"By the densities, the register's usual recipe comes to {volume:.3f} m³"
         own = np.array([its.own_density for its in self.materials.values()])
         if not stone.any() and volume < 0.7:
-            filler, plausible = defaults()["coarse_aggregate"], True
-            litres = np.append(self.litres, 1 / filler.relative_density)
+            (filler,) = catalogue({"coarse_aggregate": "coarse"}).values()
+            litres, plausible = np.append(self.litres, 1 / filler.relative_density), True
             plant = replace(self, materials={**self.materials, UNLISTED: filler}, litres=litres)
             remedy = f"{UNLISTED} makes up the rest."
         elif own[aggregate * self.typical > 0].all():

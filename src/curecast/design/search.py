@@ -15,8 +15,7 @@ from scipy.optimize import LinearConstraint, milp, minimize
 from curecast.arrays import Flags, Floats
 
 Measure = Callable[[Floats], Floats]
-Score = Callable[[Floats], Floats]
-"""For points (n, d), a row each: the loss, and then margins that must not be negative."""
+"""Of points (n, d). A `score` has a row for each: the loss, then margins that must be ≥ 0."""
 
 TOLERANCE = 1e-7
 FULL_EFFORT = 3
@@ -56,10 +55,8 @@ class Region:
 
     @cached_property
     def population(self) -> Floats:
-        """Points spread through the region, and near `near`. There are none if it is empty."""
-        if not len(points := self.sample(_POPULATION)):
-            return points
-        near = self.rng.permutation(self.near)[:_POPULATION]
+        """Points spread through a region that is not empty, and near `near`."""
+        points, near = self.sample(_POPULATION), self.rng.permutation(self.near)[:_POPULATION]
         return np.vstack([points, self._towards(points.mean(axis=0)[None], near)])
 
     @cached_property
@@ -98,14 +95,14 @@ class Region:
             points += rng.uniform(*self._room(points, ways)) * ways
         return points.clip(*self.bounds)
 
-    def best(self, score: Score, effort: int = FULL_EFFORT) -> Floats | None:
+    def best(self, score: Measure, effort: int = FULL_EFFORT) -> Floats | None:
         """The point with the least loss that keeps every margin, or None if none is found.
 
         `effort` multiplies the members that are scored, their generations and those finished.
         """
-        if not len(members := self.population[:: FULL_EFFORT // effort]):
+        if self.is_empty:
             return None
-        scores = score(members)
+        scores = score(members := self.population[:: FULL_EFFORT // effort])
         loss, short, size = scores[:, 0], _shortfall(scores), scores[:, 0].std() or 1.0
         safest = np.lexsort((loss, short))[:1]
         # A point that falls a little short may lie next to the best, so it is only charged: well
@@ -183,7 +180,7 @@ class Region:
         ends = [closing.min(axis=1).clip(max=-1e-3), closing.max(axis=1).clip(min=1e-3)]
         return 1 / np.array(ends)[:, :, None]
 
-    def _descent(self, score: Score, start: Floats, precision: float) -> list[Floats]:
+    def _descent(self, score: Measure, start: Floats, precision: float) -> list[Floats]:
         """The points that SLSQP tries. Its first step is of order 1, so it works in small units."""
         free, tried = _FIRST_STEP * np.diag(self.spans)[self.spans > 1e-5], [start]
         if len(free) < 2:
@@ -215,7 +212,7 @@ class Region:
         return tried
 
 
-def least_of(score: Score, points: Floats, tolerance: float = 0.0) -> Floats | None:
+def least_of(score: Measure, points: Floats, tolerance: float = 0.0) -> Floats | None:
     """Of these points, the one of least loss that keeps every margin, if any does."""
     if not len(points):
         return None

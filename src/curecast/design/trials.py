@@ -5,6 +5,8 @@ each for what it adds to that saving over simulated outcomes of the earlier ones
 still curing. A mix like one already under way adds little, so the set spreads out by itself.
 """
 
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,24 +17,73 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from curecast.arrays import Flags, Floats, Ints
-from curecast.design.brief import fitted
-from curecast.design.conflicts import impossible
-from curecast.design.limits import limit_on
-from curecast.design.materials import material_name
-from curecast.design.problem import Problem, Strength, as_deviate
-from curecast.design.properties import SLUMP
+from curecast.design.brief import fitted, plant_for, pose, stand_in, tested_limits
+from curecast.design.limits import Limit, limit_on, quantity_name
+from curecast.design.materials import Figures, material_name
+from curecast.design.plant import MIN_RECIPES, ORDINARY, Plant
+from curecast.design.problem import Problem, Strength, as_deviate, impossible
+from curecast.design.properties import SLUMP, PropertyLimit, SlumpRule
 from curecast.design.proposals import Proposals, recipe_table
+from curecast.design.requirements import MixRequirements
 from curecast.design.search import APART
-from curecast.design.workability import SlumpRule
+from curecast.errors import InputError
 from curecast.notes import Note, Option
+from curecast.register.columns import MATERIALS
 from curecast.register.pending import pending_batches
 from curecast.register.register import Register
 
+TRIAL_REACH = 0.1
+"""How far beyond the tested range a trial may go by default, as a share of that range."""
+FIRST_SERIES = 12
+"""With fewer tested recipes, trials of ordinary concrete range as widely as the first ones."""
+PLACEABLE = PropertyLimit(SLUMP, 60.0, 200.0)
+_USUAL = {"water": (150, 200), "water_binder_ratio": (0.35, 0.62), "sand_ratio": (0.38, 0.48)}
+# How much of the material that it stands in for a new one replaces, by its name or else its role.
+_REPLACES = {"addition": (0.05, 0.4), "cement": (0.2, 1), "fine": (0.1, 1), "coarse": (0.1, 1)}
+_REPLACES |= {"slag": (0.2, 0.7), "silica_fume": (0.03, 0.12)}
+_REPLACES |= {"metakaolin": (0.05, 0.25), "limestone_filler": (0.05, 0.25)}
+_ADMIXTURE_DOSE = (0.001, 0.02)
 WORTH_A_TRIAL = 0.005
 """The least expected saving, as a share, for which one more trial is worth casting."""
 ENOUGH_SLUMPS = 25
 _GENERATIONS, _OUTCOMES, _POOL, _MAX_CURING, _SAME_KG = 8, 256, 400, 60, 1.0
 _CANDIDATES, _NEW_WEIGHT = 3000, 2.0
+
+
+def trial_problem(
+    register: Register, wanted: MixRequirements, figures: Figures, asked: Sequence[str]
+) -> tuple[Problem, list[str]]:
+    """The problem that trials are chosen in, and its materials that have no result yet.
+
+    Those are the ones `asked` for by name, given a least amount, in batches still curing, or of the
+    user's own in the materials file.
+    """
+    tested, banned = register.latest_ages() > 0, [*map(material_name, wanted.unavailable)]
+    used = [name for name in register.materials if (register.numbers(name) > 0).any()]
+    # What has a limit at each end: slag, for `slag_share` and `slag/cement` too.
+    ends = [(re.sub("/.*|_share$", "", quantity_name(it[1])), *it[2:]) for it in wanted.ranges()]
+    least = [m for m, low, _ in ends if low >= 0 and m in (*MATERIALS, *register.materials)]
+    named = [*map(material_name, asked), *(m for m in figures if m not in MATERIALS), *least, *used]
+    allowed = [name for name in dict.fromkeys(named) if name not in banned]
+    varied = new = [name for name in allowed if not (register.numbers(name)[tested] > 0).any()]
+    plant = plant_for(wanted, register, figures, new)
+    early = len(plant.rows) < MIN_RECIPES
+    if early or (len(plant.rows) < FIRST_SERIES and wanted.reach is None and _ordinary(plant)):
+        dosed = dict.fromkeys([*allowed, *["superplasticiser"] * early])
+        varied = [name for name in dosed if name not in (*ORDINARY, *banned)]
+        plant = plant_for(wanted, register, figures, [*ORDINARY, *varied])
+        idle = [name for name in plant.names if name not in (*ORDINARY, *varied)]
+        support = [limit_on(name, plant.roles, 0, 0) for name in idle]
+        new, varied = [name for name in new if name in varied], [*varied, *_USUAL]
+    else:
+        support = tested_limits(plant, TRIAL_REACH if wanted.reach is None else wanted.reach, new)
+    problem = pose(wanted, plant, support, trials=True)
+    capped = [name for name, _, high in ends if high < np.inf and name not in _USUAL]
+    for limit in (_usual_limit(plant, name, varied) for name in varied if name not in capped):
+        problem = _narrowed(problem, limit, () if limit.origin in new else limit.of(plant.tested))
+    if "water" in varied and all(it.column not in (SLUMP, "flow_mm") for it in problem.properties):
+        problem = replace(problem, properties=(*problem.properties, PLACEABLE))
+    return problem, new
 
 
 def next_trials(
@@ -49,8 +100,7 @@ def next_trials(
     few = new or np.isfinite(plant.register.numbers(SLUMP)).sum() < ENOUGH_SLUMPS
     if few and any(limit.column == SLUMP for limit in problem.properties):
         rule[SLUMP] = SlumpRule(tested, plant.names)
-    problem = fitted(problem, model, **rule)
-    under_way = _curing(problem)
+    under_way = _curing(problem := fitted(problem, model, **rule))
     if new or not len(tested):
         problem = replace(problem, caution=0.0)  # No search picks these.
         names, amounts = _first_series(problem, new, plant.recipes_in(under_way), n)
@@ -81,6 +131,40 @@ def next_trials(
     if len(table) < n:
         notes.append(f"The limits leave room for only {len(table)} different trials.")
     return Proposals.of(table, problem, "T", notes)
+
+
+def _usual_limit(plant: Plant, name: str, varied: Collection[str]) -> Limit:
+    """The usual range of a material or a ratio, with its name as the origin."""
+    if name in _USUAL:
+        return limit_on(name, plant.roles, *_USUAL[name], name)
+    if old := stand_in(plant, name, varied):
+        ends = _REPLACES.get(name) or _REPLACES[plant.roles[name]]
+        return limit_on(f"{name}/{name}+{old}", plant.roles, *ends, name)
+    if plant.roles[name] == "admixture":
+        return limit_on(f"{name}_share", plant.roles, *_ADMIXTURE_DOSE, name)
+    text, bound = "How much {name} should be tried?", Option("bounds", {name: "5:40"})
+    raise InputError(Note(text, name=name, remedy="Give a range: {bound}", bound=bound))
+
+
+def _narrowed(problem: Problem, usual: Limit, tested: Iterable[float]) -> Problem:
+    """Within a usual range, stretched to the `tested` values and round the user's own ends.
+
+    Where other requirements leave no room in it, it gives way by steps.
+    """
+    own = [end for it in problem.limits if it.words == usual.words for end in (it.low, it.high)]
+    held = [usual.low, usual.high, *tested]
+    held += [end * share for end in own if 0 < end < np.inf for share in (0.85, 1.15)]
+    wider = (replace(usual, low=min(held) / give, high=max(held) * give) for give in (1, 1.3, 3))
+    options = (replace(problem, support=(*problem.support, limit)) for limit in wider)
+    return next((option for option in options if not option.region.is_empty), problem)
+
+
+def _ordinary(plant: Plant) -> bool:
+    """Whether the tested recipes are concrete of usual proportions, and of the usual materials."""
+    usual = (limit_on(name, plant.roles, 0.95 * a, 1.05 * b) for name, (a, b) in _USUAL.items())
+    near = all(limit.excess(plant.typical[None]) <= 0 for limit in usual)
+    bulk = {name for name, role in plant.roles.items() if role not in ("addition", "admixture")}
+    return near and bulk == {*ORDINARY}
 
 
 def _first_series(
