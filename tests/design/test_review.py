@@ -307,3 +307,9 @@ def test_batches_with_no_date_are_owned_up_to_and_no_date_is_made_up():
     assert any("no cast date" in note for note in review(one_mix(cast_date=some)).notes)
     found = review(one_mix(cast_date=some.mask(some.notna())))
     assert found.table["holds_until"].isna().all() and "30 days after" in found.notes[0]
+
+
+def test_a_slip_in_the_month_does_not_prolong_the_proposals():
+    slipped = dates(80).where(np.arange(80) != 70, dates(160)[-1])
+    until = review(one_mix(cast_date=slipped)).table["holds_until"][0]
+    assert dates(109)[-1] <= until <= dates(109 + 28)[-1]

@@ -1,13 +1,11 @@
 """Odd specimens and low batches."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from curecast.api.forecast import default_model
 from curecast.api.model import Model, fit
 from curecast.quality import diagnosis
-from curecast.quality.rules import Rules, RulesLike
+from curecast.quality.rules import RulesLike
 from curecast.reader.reading import RegisterLike, read
 from curecast.register.schema import table_in
 from curecast.units import check_units
@@ -15,7 +13,7 @@ from curecast.units import check_units
 
 def diagnose(
     source: RegisterLike,
-    batches: str | Sequence[str] | None = None,
+    batches: diagnosis.Names = None,
     *,
     model: Model | None = None,
     rules: RulesLike = None,
@@ -25,4 +23,4 @@ def diagnose(
     check_units(units)
     register = read(source, like=model.mapping if model else None)
     forecaster = default_model(model or fit(register)).forecaster
-    return table_in(units, diagnosis.diagnose(forecaster, register, batches, Rules.load(rules)))
+    return table_in(units, diagnosis.diagnose(forecaster, register, rules, batches))

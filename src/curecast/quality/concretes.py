@@ -79,14 +79,12 @@ def mix_names(register: Register) -> np.ndarray:
 def batches_named(register: Register, names: str | Sequence[str]) -> Flags:
     """Which batches have these names. A name that the register lacks is refused."""
     wanted = [str(name).strip() for name in np.atleast_1d(np.array(names, dtype=object))]
-    held = register.batches["batch"]
+    held = register.labels("batch")
     if not wanted:
         raise InputError("Name at least one batch.")
     if unknown := sorted(set(wanted) - set(held)):
-        raise InputError(
-            f"There is no batch '{unknown[0]}'. The register has {listed(held.to_numpy(), 3)}."
-        )
-    return held.isin(wanted).to_numpy(copy=True)
+        raise InputError(f"There is no batch '{unknown[0]}'. The register has {listed(held, 3)}.")
+    return pd.Index(held).isin(wanted)
 
 
 def listed(batches: np.ndarray, most: int = 5) -> str:

@@ -14,7 +14,7 @@ from curecast.model.forecasts import identity
 from curecast.model.predictive import Predictive
 from curecast.model.protocol import Forecaster
 from curecast.quality.concretes import batches_named, mix_names, sound_specimens
-from curecast.quality.rules import Rules
+from curecast.quality.rules import Rules, RulesLike
 from curecast.register.register import Register
 from curecast.register.results import standard_results
 
@@ -32,6 +32,7 @@ LOW, UNUSUAL, VERY_LOW, ODD = 1.64, 2.0, 2.33, 3.0
 MIN_RANGE_MPA = 1.5
 """Very young specimens can differ by a large share and still by next to nothing."""
 MIN_TO_COMPARE, MAX_FORECAST = 6, 2000
+Names = str | Sequence[str] | None
 _COLUMNS = ["finding", "age_days", "measured_mpa", "expected_mpa", "evidence"]
 # A measurement that would explain low strength, and in which direction.
 _SIGNS = (
@@ -44,11 +45,7 @@ _SIGNS = (
 
 
 def diagnose(
-    forecaster: Forecaster,
-    register: Register,
-    batches: str | Sequence[str] | None = None,
-    rules: Rules | None = None,
-    latest: int | None = None,
+    model: Forecaster, register: Register, rules: RulesLike, batches: Names = None, latest: int = 0
 ) -> pd.DataFrame:
     """One row for each batch that looks odd, or for each that is named; the gravest first.
 
@@ -60,12 +57,12 @@ def diagnose(
     if (asked & ~tested).any() or not asked.any():
         names = ", ".join(register.labels("batch")[asked & ~tested]) or "The register"
         raise InputError(f"{names} has no strength result to examine yet.")
-    if latest is not None:
+    if latest:
         order = np.argsort(np.nan_to_num(register.cast_days()), kind="stable")
         asked[order[asked[order]][:-latest]] = False
     if batches is None and asked.sum() > MAX_FORECAST:
         asked &= _unlike_their_mix(register, widest)
-    tests = _tests(forecaster.held_out(), register.select(asked), widest)
+    tests = _tests(model.held_out(), register.select(asked), widest)
     odd = _telling(tests, widest)
     odd = odd[odd["finding"] != NOTHING_ODD] if batches is None else odd
     ratios = tests[tests["row"].isin(odd["row"])].groupby("row")[["age_days", "ratio"]].agg(list)

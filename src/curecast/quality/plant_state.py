@@ -20,6 +20,7 @@ from curecast.register.register import Register
 LATEST_BATCHES, COMPARED_BATCHES = 10, 40
 RUN_BATCHES, RUN_SDS, MAX_BATCH_SDS = 6, 2.4, 2.2
 """How many latest batches can make a low run, how low together, and the most that one counts."""
+Gap = tuple[float, float]
 _LOW_RUN = "The plant's last {count} batches tested {share:.0%} low, which may be a fall."
 
 
@@ -66,9 +67,7 @@ class PlantState:
         today = Note("{plant} is taken as on {all}.", plant=self.source or "The plant", all=stated)
         return (joined([today, self.warning]),)
 
-    def _gap(
-        self, step: Step, fit: PlantRegression, register: Register, model: Forecaster
-    ) -> tuple[float, float]:
+    def _gap(self, step: Step, fit: PlantRegression, register: Register, model: Forecaster) -> Gap:
         """How far the latest results since a step lie from the model's forecast for today."""
         series = fit.series
         since = step.scope(series) & (series.day >= step.began) & (series.weight > 0)

@@ -11,10 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from curecast.arrays import Flags, Floats
-from curecast.quality.cusum import MIN_SCATTER, Alarm
 from curecast.quality.inputs import LAB, UNEXPLAINED, Input, Series
 
-MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER = 30, 30, 0.3, 0.07
+MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER, MIN_SCATTER = 30, 30, 0.3, 0.07, 0.005
+
+
+class Alarm(NamedTuple):
+    """A shift that `began` with one day's batches, and was `raised` by a test of a later day's."""
+
+    raised: float
+    cast: float
+    began: float
+    direction: int
+    age: float
 
 
 class Step(NamedTuple):

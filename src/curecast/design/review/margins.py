@@ -14,7 +14,6 @@ from curecast.quality.outliers import too_strong
 from curecast.quality.plant_state import certificate_today, low_run
 from curecast.quality.regression import MONTH_DAYS, PlantRegression
 from curecast.quality.requirements import Requirements
-from curecast.quality.rules import Rules
 from curecast.quality.shifts import History
 from curecast.quality.standards import standard_for
 from curecast.register.columns import MILL_STRENGTH
@@ -45,10 +44,8 @@ class Plant:
         squares: Its squared departure, but for labs and slow drift, at the `usual` strength.
     """
 
-    def __init__(
-        self, plant: History, today: float, slipped: Flags, needs: Requirements, rules: Rules
-    ) -> None:
-        self.fit, self.today, self.needs, self.rules = (fit := plant.fit), today, needs, rules
+    def __init__(self, plant: History, today: float, slipped: Flags, needs: Requirements) -> None:
+        self.fit, self.today, self.needs, self.rules = (fit := plant.fit), today, needs, plant.rules
         series, tested, span = fit.series, fit.series.weight > 0, np.ptp(fit.series.day)
         days = today + np.arange(MONTH_DAYS * (12 if span >= ALL_YEAR_DAYS else 1))
         # In a short record, what passes for drift may be the season, and so come round again.
@@ -148,16 +145,14 @@ class Mix:
         return self.standard.chance(self.specified, *read, self.plant.results, mean * self.error)
 
 
-def mixes_today(
-    register: Register, plants: list[History], needs: Requirements, rules: Rules
-) -> Iterator[Mix]:
+def mixes_today(register: Register, plants: list[History], needs: Requirements) -> Iterator[Mix]:
     """Each plant's coded mixes in use, as they serve the highest class of their latest batches."""
     slipped, codes = register.labels("unreadable") != "", register.labels("mix_code")
     slipped[register.specimen_column("row")[list(too_strong(register, needs.specified))]] = True
     today = max(history.fit.series.day[-1] for history in plants)
     for history in (its for its in plants if its.fit.series.day[-1] >= today - CURRENT_DAYS):
         fit, series = history.fit, history.fit.series
-        plant, uses = Plant(history, today, slipped, needs, rules), [*mixes_in_use(series, today)]
+        plant, uses = Plant(history, today, slipped, needs), [*mixes_in_use(series, today)]
         asked = np.nan_to_num(needs.specified[series.row])
         at = np.array([max(use.latest[::-1], key=asked.item) for use in uses])
         effect, error = fit.estimate(_inputs_today(fit, uses, at))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ from curecast.reader.vocabulary import snake_case
 from curecast.register import writing
 from curecast.register.grades import parse_grade
 from curecast.register.materials import ENTRAPPED_AIR_PCT, Material
+from curecast.register.pending import latest_date
 from curecast.register.register import Register
 from curecast.register.schema import Column, table_in
 from curecast.units import CUBIC_YARD_M3
@@ -101,10 +103,13 @@ def review_mixes(
     register = replace(register, materials={name: known[name].role for name in register.materials})
     if not (plants := histories(register, asked)):
         raise InputError("A review needs strength results. Add them, with their ages.")
-    mixes, fits = mixes_today(register, plants, needs, asked.rules), [its.fit for its in plants]
+    mixes, fits = mixes_today(register, plants, needs), [plant.fit for plant in plants]
     if not (rows := sorted(_rows(register, mixes, RecipeLaw(fits), known, asked), key=_rank)):
         raise InputError("None of the latest batches has a mix code. Add their codes.")
     table = pd.DataFrame(rows, columns=[*_COLUMNS.split(), *register.materials, *YEARLY])
+    # A pour that is only planned, or a slip in a date, must not prolong the proposals.
+    last = pd.DatetimeIndex([pd.Index(register.cast_dates()).max(), latest_date(register)]).min()
+    table["holds_until"] = until = last + pd.Timedelta(days=MONTH_DAYS - 1)
     volumes, missing = _yearly_volumes(register, table, production)
     table[YEARLY] = table[YEARLY].mul(volumes, axis=0)
     table.insert(len(table.columns) - len(YEARLY), "yearly_delivered_m3", volumes)
@@ -112,16 +117,11 @@ def review_mixes(
     titles = (table["source"] + " " + table["mix_code"] + ":").str.strip()
     urgent = [(titles[n], row["reason"]) for n, row in enumerate(rows) if row.get("urgent")]
     notes: list[str] = [*map(joined, urgent[:MAX_URGENT_NOTES]), *_caveats(table, asked), *missing]
-    notes += [note for plant in plants for note in PlantState(register, plant).notes]
+    notes += chain(undated_notes(register), *(PlantState(register, its).notes for its in plants))
     binders = [name for name in known if known[name].role in BINDER]
-    notes += [
-        *needs.notes,
-        *undated_notes(register),
-        *bias_notes(fits),
-        *provenance(known, binders),
-    ]
+    notes += [*needs.notes, *bias_notes(fits), *provenance(known, binders)]
     lines = [(*map(row.get, _BATCHING[:3]), *line) for row in rows for line in row.get("lines", ())]
-    batching = pd.DataFrame(lines, columns=_BATCHING).assign(holds_until=rows[0]["holds_until"])
+    batching = pd.DataFrame(lines, columns=_BATCHING).assign(holds_until=until)
     names = tuple(register.materials)
     return Review(table, _totals(table), batching, notes=tuple(notes), materials=names)
 
@@ -147,7 +147,6 @@ def _rows(
         row = {name: values[at] for name, values in labels.items()} | {"results": mix.results}
         classes, kind = exposures.get(row["mix_code"], asked.exposure), labels["cement_type"][at]
         row |= {"strength_class": needs.grade[at], "exposure_class": classes}
-        row["holds_until"] = pd.Timestamp((mix.plant.today or np.nan) + MONTH_DAYS - 1, unit="D")
         problem = needs.problem[at] or "It has no result yet." * bool(np.isnan(mix.error))
         try:
             limits = limits_for(classes, kind)
@@ -232,8 +231,8 @@ def _yearly_volumes(
     if production is None:
         text = _ONLY_LOADS if len(made) else _NO_LOADS
         return volumes, [Note(text, table=Option("production", "production.xlsx"))]
-    unknown, notes = made["mix_code"][~made["line"].isin(pairs["line"])].tolist(), []
-    if unknown:
+    notes = []
+    if unknown := made["mix_code"][~made["line"].isin(pairs["line"])].tolist():
         text = "{count} rows of the production table match no mix in use, such as {first}."
         notes.append(Note(text, count=len(unknown), first=unknown[0]))
     if missing := volumes.isna().sum():
@@ -255,8 +254,7 @@ def _loads(register: Register) -> pd.DataFrame:
 
 def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
     def kind(header: str) -> str:
-        words = snake_case(header)
-        return next((name for name, pattern in _HEADERS.items() if re.search(pattern, words)), "")
+        return next((of for of in _HEADERS if re.search(_HEADERS[of], snake_case(header))), "")
 
     table = read_table(source, lambda row: {"mix_code", "volume"} <= set(map(kind, row)))
     if table is None:
