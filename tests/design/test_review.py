@@ -313,3 +313,8 @@ def test_a_slip_in_the_month_does_not_prolong_the_proposals():
     slipped = dates(80).where(np.arange(80) != 70, dates(160)[-1])
     until = review(one_mix(cast_date=slipped)).table["holds_until"][0]
     assert dates(109)[-1] <= until <= dates(109 + 28)[-1]
+
+
+def test_a_volume_in_thousands_is_not_read_by_the_small_ones_beside_it():
+    made = pd.DataFrame({"Mix code": [*"ABC"], "Volume (m3)": ["1,800", "22.5", "60"]})
+    assert review(one_mix(), production=made).table["yearly_delivered_m3"][0] == 1800

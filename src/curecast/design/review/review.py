@@ -264,6 +264,9 @@ def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
     if len(several := [c.header for c in table.columns if kind(c.header) == "volume"]) > 1:
         raise InputError(Note("Which is the year's volume: {headers}? Keep one.", headers=several))
     volume = columns["volume"].numbers()[0]
+    # Volumes span thousands, so the other cells cannot show that 1,800 is not 1.8.
+    grouped = [bool(re.match(r"[1-9]\d{0,2},\d{3}(?!\d)", t)) for t in columns["volume"].text()]
+    volume[(volume < 1000) & grouped] *= 1000
     for row in np.flatnonzero(columns["volume"].filled & ~(volume >= 0))[:1]:
         cell = columns["volume"].shown(row)
         raise InputError(Note("'{cell}' is not a volume.", cell=cell, place=table.where(row)))

@@ -1,3 +1,0 @@
-"""Slump by rule of thumb."""
-
-from curecast.design.properties import equivalent_water as equivalent_water
