@@ -263,14 +263,14 @@ def _read(source: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
     columns = {kind(column.header): column for column in reversed(table.columns)}
     if len(several := [c.header for c in table.columns if kind(c.header) == "volume"]) > 1:
         raise InputError(Note("Which is the year's volume: {headers}? Keep one.", headers=several))
-    volume = columns["volume"].numbers()[0]
+    volume = (typed := columns["volume"]).numbers()[0]
     # Volumes span thousands, so the other cells cannot show that 1,800 is not 1.8.
-    grouped = [bool(re.match(r"[1-9]\d{0,2},\d{3}(?!\d)", t)) for t in columns["volume"].text()]
-    volume[(volume < 1000) & grouped] *= 1000
-    for row in np.flatnonzero(columns["volume"].filled & ~(volume >= 0))[:1]:
-        cell = columns["volume"].shown(row)
+    grouped = re.compile(rf"[1-9]\d*[{'.' if typed.comma else ','}]\d{{3}}(?!\d)").match
+    volume[(volume < 1000) & [isinstance(c, str) and bool(grouped(c)) for c in typed.raw]] *= 1000
+    for row in np.flatnonzero(typed.filled & ~(volume >= 0))[:1]:
+        cell = typed.shown(row)
         raise InputError(Note("'{cell}' is not a volume.", cell=cell, place=table.where(row)))
-    yards = re.search(r"yd|yard|\bcy\b", columns["volume"].header.lower())
+    yards = re.search(r"yd|yard|\bcy\b", typed.header.lower())
     found = {"plant": "", **{name: columns[name].text() for name in columns if name in _HEADERS}}
     return pd.DataFrame(found).assign(volume=volume * (CUBIC_YARD_M3 if yards else 1)).dropna()
 
