@@ -56,10 +56,10 @@ def to_register(records: Records, batches: Fields, log: Log) -> Register:
     kept = np.flatnonzero(~records.copies[lines := records.specimens.row])
     kept = kept[np.lexsort((lines[kept], records.batch[lines[kept]]))]
     specimens, lines = Specimens._make(values[kept] for values in records.specimens), lines[kept]
-    specimens = specimens._replace(row=records.batch[lines])
     results = [column for table in records.tables for column in table.of(*RESULTS)]
     if (specimens.strength_mpa == 0).any() and not any(column.says("exact") for column in results):
-        _void_zeros(records, batches, specimens, lines, log)
+        _void_zeros(records, batches, specimens, log)
+    specimens = specimens._replace(row=records.batch[lines])
     for at in np.flatnonzero(very_high(specimens.strength_mpa) & ~specimens.void)[:_MAX_SLIPS_TOLD]:
         batch, age, strength = (values[at] for values in specimens[:3])
         name, place = short(batches["batch"][batch]), records.where(lines[at])
@@ -106,12 +106,11 @@ def _complete_recipes(records: Records, batches: Fields, log: Log) -> None:
         log.note("Took a blank as none for {names}.", names=listed(filled))
 
 
-def _void_zeros(
-    records: Records, batches: Fields, specimens: Specimens, lines: Ints, log: Log
-) -> None:
+def _void_zeros(records: Records, batches: Fields, specimens: Specimens, log: Log) -> None:
     """A zero is no strength once the concrete has surely set. If it was typed, somebody meant
     something by it, and the batch needs attention."""
-    batch, age, strength, _, _, void, formula = specimens
+    lines, age, strength, _, _, void, formula = specimens
+    batch = records.batch[lines]
     hard = np.where(np.bincount(batch, strength) == 0, _SURELY_SET_DAYS, np.inf)
     np.minimum.at(hard, batch[strength > _SURELY_SET_MPA], age[strength > _SURELY_SET_MPA])
     void |= (zeros := (strength == 0) & ~void & ((age >= hard[batch]) | (formula & (age >= 3))))
@@ -119,7 +118,7 @@ def _void_zeros(
         log.findings.append(("zero strength", records.where(line), "", "taken as not tested"))
     for at in np.flatnonzero(zeros & ~formula):
         said = batches.setdefault("unreadable", np.full(len(batches["batch"]), "", dtype=object))
-        said[batch[at]] = said[batch[at]] or f"a strength in row {records.number(lines[at])} is 0"
+        said[batch[at]] = said[batch[at]] or f"a strength in row {records.numbers[lines[at]]} is 0"
     if zeros.any():
         log.note(f"Strengths of 0 that are taken as not tested: {zeros.sum():,}.")
 
@@ -141,7 +140,7 @@ def _judge_on_usual_specimen(batches: Fields, specimens: Specimens) -> None:
 def group_rows(records: Records) -> np.ndarray:
     """Give each row its batch: by name where it has one, otherwise by recipe and date or by turn.
     Returns the batches' names."""
-    names, records.copies = records.labels("batch"), np.zeros(len(records), bool)
+    names = records.labels("batch")
     if (unnamed := names == "").any():
         records.batch = _by_casting(records, unnamed)
         heads = first_rows(records.batch)
@@ -149,7 +148,7 @@ def group_rows(records: Records) -> np.ndarray:
             return _numbered(_made_up_names(records, heads))
         for row in np.flatnonzero(unnamed):
             sheet = f"{records.locate(row)[0].sheet.name} " if records.tables[1:] else ""
-            names[row] = f"{sheet}row {records.number(heads[records.batch[row]])}"
+            names[row] = f"{sheet}row {records.numbers[heads[records.batch[row]]]}"
         records.log.note("Batches with no name go by their row: {at}.", at=listed(names[unnamed]))
     records.batch = groups_of(names)
     if records.batch.max() + 1 < len(records):
@@ -179,7 +178,7 @@ def other_recipes(records: Records, groups: Ints, noun: str) -> Flags:
         for row in np.flatnonzero(differs & ~found)[:1000]:
             table, place = records.locate(row)
             here, there = (short(as_text(values[at])) for at in (row, source[row]))
-            said = {"what": name, "here": here, "there": there, "row": records.number(source[row])}
+            said = {"what": name, "here": here, "there": there, "row": records.numbers[source[row]]}
             column = table.of("batch", "mix_code", "material", "binder")[0]
             column.set_aside(np.arange(len(table)) == place, _CLASH, noun=noun, **said)
         found |= differs
@@ -198,15 +197,15 @@ def _part_reused(records: Records, names: np.ndarray) -> None:
     for field, how in (("cast_date", "on several cast dates"), ("source", "at several plants")):
         if (values := records.fields.get(field)) is None:
             continue
-        batch = records.batch
+        batch, log = records.batch, records.log
         values = _carried(values.astype("M8[D]") if field == "cast_date" else values, batch)
         again = np.flatnonzero(known(values) & (values != values[first_rows(batch)][batch]))
         if len(again):
             typed, records.batch = records.labels("batch"), groups_of(batch, values)
             for row in np.intersect1d(again, first_rows(records.batch)):
-                records.flag(row, "name used again", how, typed[row])
+                log.findings.append(("name used again", records.where(row), typed[row], how))
             text = f"Used {how}, so taken as separate batches: {{names}}."
-            records.log.note(text, names=listed(typed[again]))
+            log.note(text, names=listed(typed[again]))
             names[again] = [f"{names[row]} ({values[row]})" for row in again]
 
 
@@ -281,7 +280,7 @@ def _far_apart(records: Records, sets: Ints, among: Flags) -> Flags:
     of_test = pd.Series(strength[at]).groupby(tests).transform
     wide = at[of_test("max") - of_test("min") > limit * of_test("mean")]
     if (apart := among & np.isin(sets, sets[row[wide]])).any():
-        records.log.note(_APART, rows=listed(map(records.number, np.flatnonzero(apart))))
+        records.log.note(_APART, rows=listed(records.numbers[apart]))
     return apart
 
 
@@ -305,8 +304,8 @@ def _find_copies(records: Records, groups: Ints, among: Flags, undated: Flags) -
     originals = first_rows(same)[same]
     records.copies |= (copies := among & (originals != opener))[opener]
     for row in np.flatnonzero(copies):
-        detail = f"the same as row {records.number(originals[row])}; counted once"
-        records.flag(row, "duplicate row", detail)
+        detail = f"the same as row {records.numbers[originals[row]]}; counted once"
+        records.log.findings.append(("duplicate row", records.where(row), "", detail))
     if copies.any():
         records.log.note(f"Rows that repeat an earlier one, and count once: {copies.sum():,}.")
     return originals[opener]

@@ -41,8 +41,7 @@ def proven_order(tables: Iterable[Table]) -> str:
 
 def settle_dates(table: Table, elsewhere: str) -> None:
     """Give each column of dates its `values`. `elsewhere` is the order that other sheets prove."""
-    if not (columns := table.of(*DATES)):
-        return
+    columns = table.of(*DATES)
     stated = next(filter(None, map(_stated_order, columns)), "")
     order = stated or proven_order([table]) or _order_by_ages(table) or elsewhere
     clear = not table.verbatim

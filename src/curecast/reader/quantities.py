@@ -1,7 +1,6 @@
 """The units in which each quantity may be typed, and the values that are possible."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from curecast import units
 from curecast.units import Unit
@@ -11,11 +10,10 @@ US_UNITS = {"psi", "ksi", "lb", "gal", "yd3", "in", "F", "kip"}
 US_UNITS |= {"lb/yd3", "gal/yd3", "oz/yd3", "lb/ft3"}
 
 
-@dataclass(frozen=True)
-class Measurable:
+class Measurable(NamedTuple):
     """Units by name, SI first, with the possible range and a typical value in SI."""
 
-    units: Mapping[str, Unit]
+    units: dict[str, Unit]
     low: float = 0.0
     high: float = float("inf")
     typical: float = 0.0
@@ -25,7 +23,7 @@ class Measurable:
         return next(iter(self.units))
 
 
-def _sized(sizes: Mapping[str, float]) -> dict[str, Unit]:
+def _sized(sizes: dict[str, float]) -> dict[str, Unit]:
     return {name: Unit(name, size) for name, size in sizes.items()}
 
 
@@ -35,7 +33,7 @@ _VOLUMES = {"m3": 1, "yd3": units.CUBIC_YARD_M3}
 _DENSITIES = {"kg/m3": 1, "t/m3": 1000, "kN/m3": 1000 / _GRAVITY, "lb/ft3": _PCF}
 _STRESSES = {"MPa": 1, "psi": _PSI, "ksi": 1000 * _PSI, "kgf/cm2": _GRAVITY / 100, "kPa": 1e-3}
 _FORCES = {"kN": 1, "N": 1e-3, "t": _GRAVITY, "kg": _GRAVITY / 1000}
-_POUND_FORCE_KN = units.POUND_KG * _GRAVITY / 1000
+_POUND_FORCE_KN = units.unit_of("kn", "us").size
 
 STRESS = Measurable(_sized(_STRESSES), high=1500, typical=35)
 AGE = Measurable(_sized({"days": 1, "hours": 1 / 24, "weeks": 7}), high=40_000)

@@ -217,5 +217,7 @@ def _repeated_rows(records: Records, names: np.ndarray) -> Iterator[tuple[str, s
         # Two specimens of one batch and age may well be equal, but then they are side by side.
         together = row - originals[row] < 8 and not np.ptp(records.batch[originals[row] : row + 1])
         if not (together and records.slot[row] > 0):
-            detail = f"the same as row {records.number(originals[row])}; kept as a further specimen"
+            detail = (
+                f"the same as row {records.numbers[originals[row]]}; kept as a further specimen"
+            )
             yield "duplicate row", records.where(row), names[records.batch[row]], detail

@@ -227,17 +227,15 @@ def _void(table: Table) -> Flags:
 def _remarked(column: Column, group: str) -> Ints:
     """Whether each remark opens with a word of this list in cells.toml (2), has a later clause
     that says it (1), or neither (0). "Void near top face" is neither."""
-    if not column.has_text:
-        return np.zeros(len(column.raw), int)
-    every, listed = "\n".join(map(str, column.coded[1])).casefold(), cell_words(group)
+    every = "\n".join(map(str, column.coded[1])).casefold() if column.has_text else ""
     hints = [h for word in data("cells")[group].split(",") if (h := word.split()[-1][:4]) in every]
 
     def says(value: object) -> int:
         if not any(hint in str(value).casefold() for hint in hints):
             return 0
         clauses = _CLAUSES.split(str(value).casefold())
-        later = any(key(_SUBJECT.sub("", clause)) in listed for clause in clauses)
-        return 2 if key(clauses[0]) in listed else later
+        later = any(key(_SUBJECT.sub("", clause)) in cell_words(group) for clause in clauses)
+        return 2 if key(clauses[0]) in cell_words(group) else later
 
     return column.each(says, int) if hints else np.zeros(len(column.raw), int)
 

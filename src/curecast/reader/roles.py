@@ -17,7 +17,6 @@ from curecast.reader.quantities import QUANTITIES, WETNESS
 from curecast.reader.specimens import parse_specimen
 from curecast.reader.table import Column, Table, quoted
 from curecast.register import columns as own
-from curecast.register.columns import SPECIFIED_AGE_DAYS
 
 SURE, LIKELY = 60, 45
 """The lowest scores of a sure and of a likely choice. Anything lower is a guess."""
@@ -125,12 +124,11 @@ def _check_guesses(table: Table) -> None:
     guessed = [c for c in table.of("covariate", "material") if c.score <= GUESSED_INPUT]
     for column in (c for c in guessed if c.kind == "covariate" or not c.units):
         kind, column.kind = column.kind, "undecided"
-        if why := leak(column):
+        why, column.kind = leak(column), kind
+        if why:
             remedy, option = "If it is known at casting, add {option}.", column.option("covariate")
             column.note(f"'{{header}}' is not an input, since it {why}. {remedy}", option=option)
             column.read_as("property", 40).settle()
-        else:
-            column.kind = kind
     if inputs := [column for column in guessed if column.kind == "covariate"]:
         remedy = "To leave one out, add {out}; if it is a material, add its role, as in {role}."
         options = {"out": inputs[0].option("ignore"), "role": inputs[0].option("addition")}
@@ -197,7 +195,7 @@ def drop_overlaps(table: Table) -> None:
             column.note(text, remedy="Add an fc,cube column to be judged on that.")
     _find_mould(table)
     _drop_averages(table)
-    if table.at(SPECIFIED_AGE_DAYS) and not table.first("age_days", "test_date"):
+    if table.at(own.SPECIFIED_AGE_DAYS) and not table.first("age_days", "test_date"):
         for column in table.at(None):
             reading = "unused:strength_28d" if column.filled.any() else "ignore"
             column.read_as(reading, why="has no age")

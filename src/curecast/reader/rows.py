@@ -37,7 +37,7 @@ def read_records(table: Table, date_order: str = "") -> Records:
     in_set, volume = _join_sets(table), None
     settle_dates(table, date_order)
     fields = {column.kind: column.values for column in table.of("cast_date")} | _labels(table)
-    records = Records([table], ~in_set, np.full(len(table), np.nan), table.any_of(), fields)
+    records = Records([table], fields)
     for column in table.of("surplus")[:1]:
         column.set_aside(table.filled("surplus"), _SURPLUS, mark=table.sheet.separator)
     for column in table.of("volume"):
@@ -45,7 +45,7 @@ def read_records(table: Table, date_order: str = "") -> Records:
         if "cast_date" in fields and column.unit in ("m3", "yd3") and (volume > 0).any():
             fields["delivered_m3"] = volume
     add_recipes(table, records, volume)
-    records.opens &= _opens(table, records)
+    records.opens = ~in_set & _opens(table, records)
     add_results(table, records)
     fields |= _tests(table) | _other_text(table)
     for column in table.of("covariate", "property", "factor"):

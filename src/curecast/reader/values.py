@@ -11,7 +11,7 @@ from curecast.arrays import Flags, Floats, Ints
 from curecast.reader.cells import Numbers, first_rows, groups_of, latest
 from curecast.reader.headers import RESULTS, ROLES
 from curecast.reader.quantities import QUANTITIES, US_UNITS
-from curecast.reader.table import Column, Log, Table
+from curecast.reader.table import Column, Table
 from curecast.register import schema
 from curecast.register.materials import Role
 from curecast.units import Unit
@@ -43,6 +43,7 @@ class Records:
     """The rows of one table, or of several one after another.
 
     Attributes:
+        numbers: Each row's number on its sheet.
         opens: Which rows stand alone. The others continue the row above.
         slot: The age that each row is for, tested or not; NaN where the ages are in the headers.
         spoilt: The rows with an amount that was set aside. Their whole recipe is unknown.
@@ -52,18 +53,19 @@ class Records:
     """
 
     tables: list[Table]
-    opens: Flags
-    slot: Floats
-    spoilt: Flags
     fields: Fields = field(default_factory=dict)
     kinds: dict[str, str] = field(default_factory=dict)
     specimens: Specimens = field(default_factory=Specimens)
     lost: int = 0
     batch: Ints = field(init=False)
-    copies: Flags = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.log, self.numbers = self.tables[0].log, np.concatenate([t.rows for t in self.tables])
+        self.opens, self.slot = np.ones(len(self), bool), np.full(len(self), np.nan)
+        self.spoilt, self.copies = np.zeros((2, len(self)), bool)
 
     def __len__(self) -> int:
-        return len(self.opens)
+        return len(self.numbers)
 
     @property
     def opener(self) -> Ints:
@@ -73,10 +75,6 @@ class Records:
     @property
     def materials(self) -> dict[str, Role]:
         return {name: cast(Role, kind) for name, kind in self.kinds.items() if kind in ROLES}
-
-    @property
-    def log(self) -> Log:
-        return self.tables[0].log
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
@@ -96,21 +94,14 @@ class Records:
     def where(self, row: int | np.integer) -> str:
         return Table.where(*self.locate(row))
 
-    def flag(self, row: int | np.integer, check: str, detail: str, batch: str = "") -> None:
-        self.log.findings.append((check, self.where(row), batch, detail))
-
-    def number(self, row: int | np.integer) -> int:
-        """A row's number on its sheet."""
-        table, place = self.locate(row)
-        return int(table.rows[place])
-
 
 def stacked(parts: list[Records]) -> Records:
     """Several tables' records as one. What is no input in one of them is none in any."""
     if len(parts) == 1:
         return parts[0]
+    whole = Records([part.tables[0] for part in parts])
     opens, slot, spoilt = np.hstack([(part.opens, part.slot, part.spoilt) for part in parts])
-    whole = Records([part.tables[0] for part in parts], opens > 0, slot, spoilt > 0)
+    whole.opens, whole.slot, whole.spoilt = opens > 0, slot, spoilt > 0
     examples = {name: values for part in parts for name, values in part.fields.items()}
     whole.fields = {name: blanks_like(like, len(whole)) for name, like in examples.items()}
     for part, at in zip(parts, np.cumsum([0, *map(len, parts)]), strict=False):
