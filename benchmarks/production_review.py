@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from curecast.api.drift import drift
+from curecast.api.quality import drift
 from curecast.api.review import review
 from curecast.quality.standards import standard_for
 

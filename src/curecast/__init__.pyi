@@ -1,6 +1,5 @@
 from . import metrics as metrics
 from .analysis import Analysis as Analysis
-from .api.conformity import conformity as conformity
 from .api.design import design_mixes as design_mixes
 from .api.design import suggest_trials as suggest_trials
 from .api.diagnosis import diagnose as diagnose
@@ -8,13 +7,15 @@ from .api.documents import client_report as client_report
 from .api.documents import conformity_grid as conformity_grid
 from .api.documents import submittal as submittal
 from .api.documents import write_document as write_document
-from .api.drift import drift as drift
 from .api.due import DueTests as DueTests
 from .api.due import due as due
 from .api.forecast import forecast as forecast
 from .api.model import Model as Model
 from .api.model import fit as fit
 from .api.model import load as load
+from .api.quality import conformity as conformity
+from .api.quality import drift as drift
+from .api.quality import testing as testing
 from .api.register import check as check
 from .api.register import template as template
 from .api.regressor import StrengthRegressor as StrengthRegressor
@@ -27,7 +28,6 @@ from .api.research import reproduce as reproduce
 from .api.review import review as review
 from .api.striking import striking_record as striking_record
 from .api.striking import striking_time as striking_time
-from .api.testing import testing as testing
 from .design.proposals import Proposals as Proposals
 from .design.requirements import MixRequirements as MixRequirements
 from .design.review.review import Review as Review

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from quality.made_up import dates, register_of
 
-from curecast.api import testing as api
+from curecast.api import quality as api
 from curecast.errors import InputError
 
 

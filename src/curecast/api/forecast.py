@@ -22,7 +22,7 @@ from curecast.reader.reading import RegisterLike, read
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 from curecast.register.pending import dated, latest_date
 from curecast.register.register import Register
-from curecast.register.results import Ages, checked_ages, judged_on
+from curecast.register.results import Ages, checked_ages, judged_on, with_results_from
 from curecast.register.schema import to_si
 from curecast.units import check_units
 
@@ -94,6 +94,8 @@ def forecast(
         batches = _typed(facts, results or {}, asked, units, notes)
     if (given := register if batches is None else read(batches, like=model.mapping)) is None:
         raise InputError("Name a register, the batches to forecast, or one batch's results.")
+    if register is not None and given is not register:
+        given = with_results_from(register, given)
     known = filter(None, (model.register, register, given))
     date, misdated = (pd.Timestamp(day_of(today), unit="D"), []) if today else dated(*known)
     if misdated:

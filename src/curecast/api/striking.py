@@ -17,6 +17,7 @@ from curecast.reader.reading import RegisterLike, read
 from curecast.reader.sheets import Source
 from curecast.register.pending import pending_batches
 from curecast.register.register import Register
+from curecast.register.results import with_results_from
 from curecast.register.schema import to_si
 from curecast.units import check_units
 
@@ -58,7 +59,7 @@ def striking_time(
     logs, notes = ({}, []) if temperatures is None else read_log(temperatures, log_units)
     named = [name for name in logs if name]
     if isinstance(batches, Register | pd.DataFrame):
-        asked = read(batches, like=register)
+        asked = with_results_from(register, read(batches, like=register))
     elif batches is not None or named:
         asked = register.select(batches_named(register, named if batches is None else batches))
     elif not len(asked := pending_batches(register)):

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
+from itertools import permutations
 from pathlib import Path
 from pkgutil import resolve_name
 from types import NoneType, UnionType
@@ -111,7 +112,9 @@ def unbundled(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _protect_inputs(values: dict[str, Any]) -> None:
-    paths = {name: at for name, at in values.items() if isinstance(at, Path) and at.exists()}
-    for name in paths.keys() & WRITTEN:
-        if any(paths[name].samefile(path) for other, path in paths.items() if other not in WRITTEN):
-            raise InputError(f"{paths[name]} is an input, and is never changed. Name another file.")
+    paths = {name: at for name, at in values.items() if isinstance(at, Path)}
+    for (name, path), (other, at) in permutations(paths.items(), 2):
+        both = path.exists() and at.exists()
+        if name in WRITTEN and (path.samefile(at) if both else path.resolve() == at.resolve()):
+            why = "is named twice" if other in WRITTEN else "is an input, and is never changed"
+            raise InputError(f"{path} {why}. Name another file.")

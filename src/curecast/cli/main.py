@@ -37,6 +37,14 @@ class _Command(TyperCommand):
                 parameter.metavar = ""
         return parameters
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that is given twice, Typer would silently keep the last."""
+        typed = [word.partition("=")[0] for word in args]
+        for parameter in self.params:
+            if not parameter.multiple and sum(map(typed.count, parameter.opts)) > 1:
+                raise InputError(f"{parameter.opts[0]} takes one value here. Give it once.")
+        return super().parse_args(ctx, args)
+
 
 class _Group(TyperGroup):
     get_params = _Command.get_params

@@ -11,6 +11,7 @@ from curecast.errors import InputError
 DATE = "YYYY-MM-DD"
 SPECIFIED = "What is specified"
 HTML = ("html", "htm")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".csv", ".tsv")
 
 
 def option(text: str, *flags: str, default: Any = None, panel: str = "", **more: Any) -> Any:
@@ -29,6 +30,8 @@ def destination(text: str, *flags: str, suffixes: Collection[str] = (), **more: 
     def check(path: Path | None) -> Path | None:
         if path and suffixes and path.suffix.lower().removeprefix(".") not in suffixes:
             raise InputError(f"Cannot write {path}. End the name in .{', .'.join(suffixes)}.")
+        if path and not suffixes and path.suffix.lower() in _SPREADSHEETS:
+            raise InputError(f"Cannot write {path}: that is a spreadsheet's name. Choose another.")
         if path and not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
         return path

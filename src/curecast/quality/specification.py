@@ -29,9 +29,9 @@ def check_strength(mpa: object, least: float = MIN_REQUIRED_MPA) -> None:
     if not isinstance(mpa, Real):
         raise InputError(f"A strength must be a number, not {mpa!r}.")
     if not least <= float(mpa) <= MAX_STRENGTH_MPA:
-        text = "A strength must be from {low:mpa} to {top:mpa}, not {got:mpa}. Check its unit."
-        psi: dict[str, Any] = {"remedy": "For psi, give {us}.", "us": Option("units", "us")}
-        raise InputError(Note(text, low=least, top=MAX_STRENGTH_MPA, got=mpa, **psi))
+        text = "A strength must be from {low:mpa} to {top:mpa}, and this comes to {got:mpa}."
+        remedy, us = "Check its unit: it is MPa, or psi with {us}.", Option("units", "us")
+        raise InputError(Note(text, low=least, top=MAX_STRENGTH_MPA, got=mpa, remedy=remedy, us=us))
 
 
 def shape_of(specimen: object) -> str:

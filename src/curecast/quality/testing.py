@@ -36,7 +36,7 @@ class Testing(Analysis):
     """
 
 
-def assess(register: Register, specification: Specification) -> Testing:
+def rate(register: Register, specification: Specification) -> Testing:
     """Within-test variation from companion specimens, and bias from results of the same mixes."""
     specimens = sound_specimens(register).query("strength_mpa > 0")
     tests = specimens.groupby(["row", "age_days"])["strength_mpa"].agg(["mean", "var", "size"])

@@ -1,6 +1,7 @@
 """The results that a forecast is about, and when two test ages count as one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -85,6 +86,20 @@ def latest_tank_ages(batches: Register) -> Floats:
     tank = results["curing"] != "site"
     np.maximum.at(latest, results["row"][tank], results["age_days"][tank])
     return latest
+
+
+def with_results_from(known: Register, batches: Register) -> Register:
+    """`batches`, each with any further ages that `known` holds under its name and cast date."""
+    if not len(days := np.flatnonzero(np.isin(known.cast_days(), batches.cast_days()))):
+        return batches
+    known, by = known.select(days), ["batch", "cast_date"]
+    by += [name for name in ("source", "mix_code") if known.has(name) and batches.has(name)]
+    own = known.batches[by].merge(batches.batches[by].reset_index(), "left")["index"].to_numpy()
+    theirs = known.specimens.assign(row=own[known.specimens["row"]]).dropna(subset="row")
+    both = pd.concat([batches.specimens, theirs], keys=[0, 1], names=["file"]).reset_index(0)
+    first = both.groupby(["row", "age_days", both["curing"] == "site"])["file"].transform("min")
+    kept = both[both.pop("file") == first].astype({"row": int}).sort_values("row", kind="stable")
+    return replace(batches, specimens=kept.reset_index(drop=True))
 
 
 def checked_ages(ages: Ages) -> Floats:
