@@ -21,6 +21,7 @@ from curecast.web.security import Guard, is_navigation
 from curecast.web.service import Service
 
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_AT_FAULT = {404: "path", 405: "method", 429: "request"}
 _DESCRIPTION = (
     "Forecasts of concrete's compressive strength, updated by every test. All amounts are SI. "
     "If the server was started with a token, send it as `Authorization: Bearer TOKEN`."
@@ -72,7 +73,7 @@ def _failed(request: Request, error: Any) -> Response:
             problems = [(field, word(problem)) for problem in error.problems]
         elif isinstance(error, HTTPException):
             status = error.status_code
-            problems = [({404: "path", 405: "method"}.get(status, "body"), error.detail)]
+            problems = [(_AT_FAULT.get(status, "body"), error.detail)]
         else:
             status, problems = 422, [field_and_reason(problem) for problem in error.errors()]
         if is_navigation(request):

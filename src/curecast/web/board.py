@@ -3,13 +3,13 @@
 import datetime
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import nan
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, Select
+from sqlalchemy import Connection
 
 from curecast.api.due import due
 from curecast.api.forecast import forecast
@@ -20,32 +20,21 @@ from curecast.quality.tolerance import FINE
 from curecast.register.pending import GRACE_DAYS, dated
 from curecast.register.plans import testing_plans
 from curecast.register.register import Register
-from curecast.register.results import Ages
 from curecast.web.jobs import JUDGING, Fitted
 from curecast.web.recipes import MIX
-from curecast.web.schemas import Settings
-from curecast.web.store import batches, catalogue, changes, tables
+from curecast.web.schemas import ForecastRow, Settings
+from curecast.web.store import batches, catalogue, tables
+from curecast.web.store.batches import LIVE, Ids, named
 from curecast.web.store.records import Batch, Inputs, to_register
 
 LEVEL = 0.9
 MAX_CHANGED = 0.01
 """When this share of the batches has changed, the whole register is read again."""
-_FIGURES = (
-    *("batch", "age_days", "mean_mpa", "sd_mpa", "lower_mpa", "upper_mpa", "measured_mpa"),
-    *("stage", "outside", "required_mpa", "p_meets", "p_individual_fail", "advice", "reason"),
-    *("next_test_days", "status", "p_meets_56", "p_meets_90"),
-)
+_FIGURES = (*ForecastRow.model_fields, "status")
 _BLANK = {"advice": "", "reason": NO_STRENGTH}
 
 Figures = dict[str, Any]
 """One row of a forecast's table, with None for a blank, and the id of the `model`."""
-Ids: TypeAlias = Select[Any] | None
-
-
-def named(names: Iterable[str], among: Ids = None) -> Select[Any]:
-    """The ids of the batches with these names."""
-    ids = batches.matching() if among is None else among
-    return ids.where(changes.among(tables.batches.c.name, names))
 
 
 def _chosen(connection: Connection, names: list[str], among: Ids) -> set[str]:
@@ -83,13 +72,11 @@ class Adviser:
             for row in zip(*columns, strict=True)
         ]
 
-    def forecast(
-        self, chosen: Sequence[Batch], ages: Ages = None, level: float = LEVEL
-    ) -> list[Figures]:
+    def forecast(self, chosen: Sequence[Batch], **options: Any) -> list[Figures]:
         """A row for each batch and age, in their order; by default, for its specified age."""
         if not chosen:
             return []
-        found = self.ask(to_register(chosen, self.inputs), ages=ages, level=level)
+        found = self.ask(to_register(chosen, self.inputs), **options)
         rows = self.figures(found.table)
         return [rows[place] for place in found.rows.argsort(kind="stable")]
 
@@ -110,7 +97,7 @@ class Board:
         self._pours: tuple[Any, list[Figures]] = (None, [])
         self._lock = threading.RLock()
 
-    def pours(self, connection: Connection, adviser: Adviser, among: Ids = None) -> list[Figures]:
+    def pours(self, connection: Connection, adviser: Adviser, among: Ids = LIVE) -> list[Figures]:
         """Every open batch, or those `among` some, riskiest first."""
 
         def ask(register: Register) -> pd.DataFrame:
@@ -122,14 +109,14 @@ class Board:
             if learned and learned is not self._whole and revision >= self._read_at:
                 self._start(learned, revision)
             self._catch_up(connection)
-            self._advance(connection, adviser, ask)
-            if (table := self._table("pours", (adviser, self._today), ask)) is not self._pours[0]:
+            state, aged = (adviser, self._today), self._aged(connection, adviser)
+            if (table := self._table("pours", state, ask, aged)) is not self._pours[0]:
                 self._pours = table, adviser.figures(table.iloc[riskiest_first(table)])
             pours = self._pours[1]
         chosen = _chosen(connection, [pour["batch"] for pour in pours], among)
         return [pour for pour in pours if pour["batch"] in chosen]
 
-    def due(self, connection: Connection, among: Ids = None) -> pd.DataFrame:
+    def due(self, connection: Connection, among: Ids = LIVE) -> pd.DataFrame:
         """Today's tests and then the late ones, by each mix's typed plan or else its habit."""
 
         def ask(register: Register) -> pd.DataFrame:
@@ -137,7 +124,7 @@ class Board:
 
         with self._lock:
             today, plans = datetime.date.today(), self.plans(connection)
-            table = self._table("due", (plans, today), ask)
+            table = self._table("due", (plans, today), ask, None)
         chosen = table["batch"].isin(_chosen(connection, table["batch"].tolist(), among))
         return table[chosen].sort_values(["days_late", "age_days"], kind="stable")
 
@@ -159,7 +146,7 @@ class Board:
         if (revision := batches.revision(connection)) <= self._revision:
             return
         ids, inputs = batches.changed_since(self._read_at), batches.inputs(connection)
-        gone = len(self._whole) - batches.count(connection, batches.matching())
+        gone = len(self._whole) - batches.count(connection, LIVE)
         moved = batches.count(connection, ids) + max(gone, 0)
         if moved > len(self._whole) * MAX_CHANGED or inputs != self._inputs:
             self._start(batches.register(connection), revision)
@@ -168,24 +155,24 @@ class Board:
         self._today = dated(self._whole, to_register(self._changed, inputs))[0]
         self._revision, self._inputs = revision, inputs
 
-    def _advance(self, connection: Connection, adviser: Adviser, ask: Callable[..., Any]) -> None:
-        """Move the pours on to a later day, which alters none on track until it falls overdue."""
-        (made_by, day), revision, table = self._tables.get("pours", ((None, None), 0, None))
-        if made_by == adviser and day and self._today and day < self._today:
-            late = (self._today - table["cast_date"]).dt.days > table["age_days"] + GRACE_DAYS
-            calm = table.reindex(columns=["advice"])["advice"].fillna("").isin([HARDENED[FINE], ""])
-            kept = calm & (table["status"] == late.map({True: "overdue", False: "pending"}))
-            again = batches.register(connection, named(table["batch"][~kept]))
-            table = pd.concat([table[kept], ask(again)])
-            self._tables["pours"] = (adviser, self._today), revision, table
+    def _aged(self, connection: Connection, adviser: Adviser) -> list[Batch] | None:
+        """The pours to ask about again if only the day moved on. One on track waits till late."""
+        (made_by, day), _, table = self._tables.get("pours", ((None, None), 0, None))
+        if not (made_by == adviser and day and self._today and day < self._today):
+            return None
+        late = (self._today - table["cast_date"]).dt.days > table["age_days"] + GRACE_DAYS
+        calm = table.reindex(columns=["advice"])["advice"].fillna("").isin([HARDENED[FINE], ""])
+        kept = calm & (table["status"] == late.map({True: "overdue", False: "pending"}))
+        return batches.load(connection, named(table["batch"][~kept]))
 
-    def _table(self, name: str, state: Any, ask: Callable[..., Any]) -> pd.DataFrame:
-        """`ask`'s table for the register as it is now. Only a new `state` asks about all of it."""
-        if name not in self._tables or self._tables[name][0] != state:
-            self._tables[name] = state, 0, ask(self._whole)
-        _, revision, table = self._tables[name]
-        if new := [batch for batch in self._changed if batch.revision > revision]:
-            others = table[~table["batch"].isin([batch.name for batch in new])]
-            table = pd.concat([others, ask(to_register(new, self._inputs))])
-            self._tables[name] = state, self._revision, table
+    def _table(self, name: str, state: Any, ask: Any, aged: list[Batch] | None) -> pd.DataFrame:
+        """`ask`'s table as of now. A new `state` asks about all batches, or only those `aged`."""
+        known, revision, table = self._tables.get(name, (None, 0, None))
+        if known != state and aged is None:
+            revision, table = 0, ask(self._whole)
+        changed = (batch for batch in self._changed if batch.revision > revision)
+        if new := {batch.name: batch for batch in (*(aged or ()), *changed)}:
+            others = table[~table["batch"].isin(new)]
+            table = pd.concat([others, ask(to_register([*new.values()], self._inputs))])
+        self._tables[name] = state, self._revision, table
         return table

@@ -44,7 +44,6 @@ class Entry:
     connection: Connection
     batch: Batch
     change: int | None = None
-    changed: bool = False
     forecast: Figures | None = None
 
 
@@ -163,8 +162,8 @@ def _entering(
         yield entry
         entry.batch = batch = batches.get(connection, batch.name)
         entry.change = changes.current(connection)
-        entry.changed, entry.forecast = bool(entry.change), service.forecast(connection, batch)
-        if entry.changed and entry.forecast:
+        entry.forecast = service.forecast(connection, batch)
+        if entry.change and entry.forecast:
             models.record(connection, [(batch, entry.forecast)])
 
 

@@ -84,11 +84,10 @@ def proposals(path: Path, trials: bool, wanted: MixRequirements, options: Any) -
     now = Snapshot(path, with_model=True)
     if not wanted.specimen and not now.register.labels("specimen").any():
         wanted = wanted.model_copy(update={"specimen": now.settings.specimen or None})
-    given = {"materials": now.materials, "model": now.model, **options}
-    baseline, new = given.pop("baseline"), given.pop("new")
+    given = {"materials": now.materials, "model": now.model, "n": options["n"]}
     if trials:
-        return suggest_trials(now.register or None, wanted, new=new, **given)
-    return design_mixes(now.register, wanted, baseline=baseline, **given)
+        return suggest_trials(now.register or None, wanted, new=options["new"], **given)
+    return design_mixes(now.register, wanted, baseline=options["baseline"], **given)
 
 
 def analysis(path: Path, name: str, query: Mapping[str, str], units: str, *arguments: Any) -> Any:

@@ -17,10 +17,8 @@ LOOK_EVERY_SECONDS, MIN_REST_SECONDS, RETRY_SECONDS, FIRST_MODEL_SECONDS = 1, 10
 REST_PER_SECOND_FITTED = 4
 """Under a stream of results, refits take a fifth of one core at most."""
 
-_log = logging.getLogger("curecast.web")
 
-
-class Refits:
+class Refits(threading.Thread):
     """A thread that sends a fit to a worker whenever the store is ahead of the model.
 
     Attributes:
@@ -32,21 +30,18 @@ class Refits:
         self, database: Database, workers: Workers, excludes: str | None, then: Callable[[], Any]
     ) -> None:
         """`excludes` is a data set to leave out of the prior, and `then` follows each refit."""
+        super().__init__(name="refits", daemon=True)
         self._database, self._workers, self._then = database, workers, then
         self.excludes = excludes
         self._hurried, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="refits", daemon=True)
         self.forget()
-
-    def start(self) -> None:
-        self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
         self.hurry()
         self._workers.close()
-        if self._thread.is_alive():
-            self._thread.join()
+        if self.is_alive():
+            self.join()
 
     def hurry(self) -> None:
         """Refit without the usual rest, as after an import."""
@@ -66,7 +61,7 @@ class Refits:
     def first_model(self, revision: int) -> None:
         """If there is no model yet and a fit is due, wait a little for it."""
         deadline = time.monotonic() + FIRST_MODEL_SECONDS
-        while not self.current and self.is_behind(revision) and self._thread.is_alive():
+        while not self.current and self.is_behind(revision) and self.is_alive():
             if self._stopping.wait(0.05) or time.monotonic() > deadline:
                 break
 
@@ -97,14 +92,14 @@ class Refits:
                     self._settled = 0 if fitted.strength.history else about["revision"]
             return batches.revision(connection)
 
-    def _watch(self) -> None:
+    def run(self) -> None:
         while not self._stopping.is_set():
             try:
                 rest = self.catch_up()
             except Exception:
                 if self._stopping.is_set():
                     return
-                _log.exception("A refit failed.")
+                logging.getLogger("curecast.web").exception("A refit failed.")
                 self.problem = "The fit stopped unexpectedly. It will be tried again shortly."
                 rest = RETRY_SECONDS
             if self._hurried.wait(rest or LOOK_EVERY_SECONDS):

@@ -29,10 +29,6 @@ class Conflict(Refusal):
     status = 409
 
 
-class Busy(Refusal):
-    status = 429
-
-
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
     """Lay whatever the library refuses inside the block at the door of this field."""

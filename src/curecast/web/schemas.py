@@ -1,4 +1,4 @@
-"""What may be sent, to the REST API or from a form. Every amount is SI."""
+"""What may be sent, to the REST API or from a form, and the forecast that comes back. All is SI."""
 
 import datetime
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from curecast.register.columns import MEASUREMENTS
 from curecast.register.grades import parse_grade
 from curecast.register.results import OLDEST_DAYS
 from curecast.register.schema import Column
-from curecast.web.refusals import Refusal
+from curecast.web.refusals import Refusal, worded_for_api
 from curecast.web.store.records import COVARIATE, Inputs, Specimen
 
 MAX_AT_ONCE = 1000
@@ -64,6 +64,7 @@ SpecimenName = Annotated[Text, AfterValidator(_specimen), Field(examples=["cube 
 Curing = Literal["tank", "site", ""]
 Grade = Annotated[Text, AfterValidator(lambda text: text and parse_grade(text).name)]
 Day = Annotated[datetime.date, _YEARS, BeforeValidator(_day)]
+Worded = Annotated[str, BeforeValidator(worded_for_api)]
 
 
 class Sent(BaseModel):
@@ -200,3 +201,30 @@ class Judging(Sent):
 class Settings(Judging):
     units: Literal["us", ""] = ""
     """As the first register was typed."""
+
+
+class ForecastRow(BaseModel, use_attribute_docstrings=True):
+    """Advice, and never a certificate of conformity."""
+
+    batch: str
+    age_days: float
+    mean_mpa: float
+    sd_mpa: float
+    lower_mpa: float
+    """With `upper_mpa`, the central range of the test result: 90% unless another is asked for."""
+    upper_mpa: float
+    measured_mpa: float | None
+    """The result at this age, if there is one. The forecast is then of a further test."""
+    stage: str
+    outside: str
+    """What lies outside the training data."""
+    required_mpa: float | None
+    p_meets: float | None
+    p_individual_fail: float | None
+    advice: str
+    reason: Worded
+    next_test_days: float | None
+    p_meets_56: float | None = None
+    """With `p_meets_90`, the chance that a batch that has failed passes at that age."""
+    p_meets_90: float | None = None
+    model: int

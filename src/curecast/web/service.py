@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 from sqlalchemy import Connection
 
 from curecast.errors import InputError
-from curecast.web.board import Adviser, Board, Figures, named
+from curecast.web.board import Adviser, Board, Figures
 from curecast.web.refits import Refits
-from curecast.web.refusals import Busy, Conflict
+from curecast.web.refusals import Conflict
 from curecast.web.store import batches, catalogue, changes, models
 from curecast.web.store.database import Database
 from curecast.web.store.records import Batch
@@ -93,11 +93,12 @@ class Service:
     def run(self, job: Callable[..., R], *arguments: Any) -> R:
         """Wait for one of `jobs`, or refuse at once if too many are waiting already."""
         if not self._places.acquire(blocking=False):
-            raise Busy("request", "The server is busy with other long tasks. Try again shortly.")
+            raise HTTPException(429, "The server is busy with other long tasks. Try again shortly.")
         try:
             return self.workers.run(job, self.database.path, *arguments)
         except BrokenExecutor as error:
-            raise Busy("request", "That task ran out of memory or was ended. Try again.") from error
+            why = "That task ran out of memory or was ended. Try again."
+            raise HTTPException(429, why) from error
         finally:
             self._places.release()
 
@@ -118,7 +119,7 @@ class Service:
             pours = self.board.pours(connection, adviser)
             self.board.due(connection)
             names = (pour["batch"] for pour in pours if pour["measured_mpa"] is None)
-            pending = batches.load(connection, named(names))
+            pending = batches.load(connection, batches.named(names))
         made = list(zip(pending, adviser.forecast(pending), strict=True))
         self.forecasts(adviser).update(((batch.name, batch.content), row) for batch, row in made)
         with self.database.writing() as connection:

@@ -80,7 +80,8 @@ class Preview:
         misread = set[str](*fields[-1:]) - {*register.batches, *report.columns["name"], "specimen"}
         batches.recall(connection, stored := batches.load(connection, removed_too=True))
         inputs = batches.inputs(connection) | inputs_of(register)
-        self.merge = Merge(row | {"attended": attended}, rows, stored, inputs, alike, misread)
+        draft = row | {"attended": attended, "misread": misread}
+        self.merge = Merge(draft, rows, stored, inputs, alike)
         risks = [one for one in self.merge.differences if one.kind in ("corrected", "withdrawn")]
         self.seen = sha256(repr((options, risks, self.merge.questions)).encode()).hexdigest()
         self.like = alike[-1]["file_name"] if alike else ""

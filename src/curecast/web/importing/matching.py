@@ -21,6 +21,8 @@ MAX_DAYS_OFF = 3
 _ENDING = re.compile(r"(.+) \((.+)\)")
 _SPELLING = re.compile(r"[\W_]+|(?<!\d)0+(?=\d)")
 
+Incoming = Mapping[Batch, str]
+"""A file's batches, each with its name as typed."""
 Pairs = dict[Batch, Batch]
 """The stored batch for each of a file's."""
 
@@ -69,12 +71,11 @@ def identical(rows: Iterable[Batch], stored: list[Batch]) -> Pairs:
 
 
 def pair(
-    rows: Mapping[Batch, str], stored: list[Batch], inputs: Inputs, filed: set[int], own: bool
+    rows: Incoming, stored: list[Batch], inputs: Inputs, filed: set[int], own: bool
 ) -> tuple[Pairs, Pairs]:
     """The pairs that are the same batch, and those that may be.
 
     Args:
-        rows: A file's batches, each with its name as typed.
         filed: The ids of the stored batches that files like this one had.
         own: Whether all of `stored` came from earlier versions of this very register.
     """

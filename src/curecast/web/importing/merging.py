@@ -6,13 +6,14 @@ is no older copy. Where it is unclear and nobody has said, both are kept and fla
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain, count, product
 from typing import Any, Literal, get_args
 
 from curecast.register.columns import SAME_AGE
-from curecast.web.importing.matching import CERTAIN, SAME, UNCLEAR, UNLIKE, Pairs, identical, pair
+from curecast.web.importing import matching
+from curecast.web.importing.matching import CERTAIN, SAME, UNCLEAR, UNLIKE, Incoming, Pairs
 from curecast.web.store.changes import Row
 from curecast.web.store.records import VALUES, Batch, Inputs, Specimen, comparable
 
@@ -36,12 +37,13 @@ class Difference:
 
 
 class Merge:
-    """A `draft`'s `rows`, each with its name as typed, laid over the store. Nothing is written.
+    """A `draft`'s `rows`, laid over the store. Nothing is written.
 
     Args:
+        draft: The import's row, with whether it is `attended`, and as `misread` any columns that
+            this same file was read as before and no longer is.
         earlier: The imports of files with much the same headers, each with the ids of the
             `batches` and `specimens` that it held, as ranges.
-        misread: Columns that this same file was read as before, and no longer is.
 
     Attributes:
         batches: New and changed batches, as they are to be stored.
@@ -53,15 +55,9 @@ class Merge:
     """
 
     def __init__(
-        self,
-        draft: Row,
-        rows: Mapping[Batch, str],
-        stored: list[Batch],
-        inputs: Inputs,
-        earlier: list[Row],
-        misread: Collection[str] = (),
+        self, draft: Row, rows: Incoming, stored: list[Batch], inputs: Inputs, earlier: list[Row]
     ) -> None:
-        self._draft, self._inputs, self._misread = draft, inputs, misread
+        self._draft, self._inputs, self._misread = draft, inputs, draft.get("misread", ())
         self._answers: dict[str, str] = draft["options"].get("answers", {})
         self.batches: list[Batch] = []
         self.differences: list[Difference] = []
@@ -97,18 +93,18 @@ class Merge:
         }
 
     def _paired(
-        self, rows: Mapping[Batch, str], stored: list[Batch], earlier: list[Row]
+        self, rows: Incoming, stored: list[Batch], earlier: list[Row]
     ) -> tuple[Pairs, Pairs]:
         """Pair the batches, and see from that which register, if any, the file belongs to."""
 
         def pair_the_rest(own: bool) -> Pairs:
             taken, left = set(same.values()), {b: rows[b] for b in rows if b not in same}
             free = [b for b in stored if b not in taken and (not own or b.id in self._own_batches)]
-            found, unclear = pair(left, free, self._inputs, _ids(earlier, "batches"), own)
+            found, unclear = matching.pair(left, free, self._inputs, _ids(earlier, "batches"), own)
             same.update(found)
             return unclear
 
-        same, said = identical(rows, stored), self._answers.get(VERSION)
+        same, said = matching.identical(rows, stored), self._answers.get(VERSION)
         again = {s.id for old in same.values() for s in old.specimens}
         unclear = pair_the_rest(own=False)
         # A column that is read otherwise than last time may have moved its results to another age.

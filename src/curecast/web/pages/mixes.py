@@ -32,7 +32,6 @@ from curecast.web.board import LEVEL
 from curecast.web.pages.display import Display, rows_of
 from curecast.web.pages.visit import Visit, Visited, see
 from curecast.web.refusals import Conflict, Refusal, blaming
-from curecast.web.schemas import roles_of
 from curecast.web.store import batches, catalogue, changes, tables
 from curecast.web.store.records import Specimen, to_register
 
@@ -102,7 +101,7 @@ def explorer(visit: Visited, code: str = "") -> Response:
     mix = visit.service.remembered("mix", state, lambda: recipes.mix_of(connection, *which))
     asked = visit.show.checked(schemas.Details, visit.values(["cement_type"], _ASKED)).facts
     asked, baseline, edited = mix | asked, mix["recipe"], "units" in visit.fields
-    roles_of("recipe", given := visit.recipe(), roles)
+    schemas.roles_of("recipe", given := visit.recipe(), roles)
     visit.show = visit.display()  # The address may hold amounts in other units.
     tested: dict[str, Floats] = {}
     try:
@@ -136,7 +135,7 @@ def save_mix(visit: Visited) -> Response:
     if not sent.code:
         raise Refusal("code", "Give the mix a code.")
     with visit.service.database.writing(f"Saved the mix {sent.code}") as connection:
-        roles_of("recipe", sent.recipe, roles := recipes.materials(connection))
+        schemas.roles_of("recipe", sent.recipe, roles := recipes.materials(connection))
         held = {roles[name] for name in sent.recipe}
         if held and not ("water" in held and held & {"cement", "addition"}):
             raise Refusal("recipe", "A recipe needs its binder and its water.")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response, UploadFile
 from fastapi.responses import HTMLResponse
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
 from curecast.model.replay import stage_by_stage
 from curecast.notes import Note
@@ -18,12 +18,11 @@ from curecast.quality.advice import CONCERN
 from curecast.reader.specimens import parse_specimen
 from curecast.register.columns import CONDITIONS, IDENTITY, MEASUREMENTS
 from curecast.web import entries, schemas
-from curecast.web.board import Figures, named
+from curecast.web.board import Figures
 from curecast.web.files import download, uploaded
 from curecast.web.pages.display import rows_of
 from curecast.web.pages.visit import PAGE_SIZE, Visit, Visited, see
 from curecast.web.refusals import Conflict, Refusal
-from curecast.web.schemas import Id
 from curecast.web.security import MAX_BODY_BYTES
 from curecast.web.store import batches, catalogue, models, tables
 from curecast.web.store.records import COVARIATE, to_register
@@ -49,7 +48,7 @@ def today(visit: Visited, view: str = "due", page: Page = 1) -> Response:
         return see("/pours")  # Nothing is ever due in a register with no dates.
     due, pours = visit.service.board.due(connection, ids), _open(visit, ids)
     lists = {"due": due, "late": due[due["days_late"] > 0]}
-    waiting = named((pour["batch"] for pour in pours if pour["status"] == "pending"), ids)
+    waiting = batches.named((pour["batch"] for pour in pours if pour["status"] == "pending"), ids)
     values: dict[str, Any] = {
         "tests": _listed(visit, rows_of(lists.get(view, due)[: page * PAGE_SIZE]), page),
         "red": visit.fitted and sum("act" in _views_of(pour) for pour in pours),
@@ -82,7 +81,7 @@ def add_pour(visit: Visited) -> Response:
     values = visit.values(texts, ("slump_mm", "air_pct", "specified_age_days"))
     values = {"cast_date": date.today(), "recipe": visit.recipe()} | values | visit.respelt(values)
     entered = entries.add_batch(visit.service, visit.show.checked(schemas.NewBatch, values))
-    if not entered.changed:
+    if not entered.change:
         raise entries.name_in_use(entered.batch.name)
     return see("/pour", batch=entered.batch.name)
 
@@ -97,7 +96,7 @@ def judge(visit: Visited) -> Response:
 
 
 @router.post("/undo/{change}")
-def undo(visit: Visited, change: Id) -> Response:
+def undo(visit: Visited, change: schemas.Id) -> Response:
     visit.service.undo(change)
     return visit.saved("Undone. History can redo it.")
 
@@ -135,7 +134,7 @@ def add_tests(visit: Visited, batch: str) -> Response:
         raise Refusal("body", "Type a value first.")
     sent = visit.show.checked(schemas.Measurement, {"batch": batch, **values})
     entered = entries.measure(visit.service, sent)
-    if strengths and not entered.changed and not visit["key"]:
+    if strengths and not entered.change and not visit["key"]:
         raise Conflict("key", "That result is recorded already. Are these further specimens?")
     text = "Saved {got:mpa} at {age:days} for {batch}." if strengths else "Saved {batch}'s tests."
     said = Note(text, got=strengths, age=sent.age_days, batch=batch)
@@ -159,7 +158,7 @@ def correct_details(visit: Visited, batch: str) -> Response:
 
 
 @router.post("/pour/specimens/{id}")
-def correct_specimen(visit: Visited, id: Id) -> Response:
+def correct_specimen(visit: Visited, id: schemas.Id) -> Response:
     values = visit.values(("reason", "confirm"), filter(visit.edited, ("age_days", "strength_mpa")))
     values |= {name: visit[name] for name in filter(visit.edited, ("specimen", "curing"))}
     if visit.edited("void"):
@@ -202,23 +201,24 @@ def _strengths(visit: Visit) -> list[float]:
     return [round(1000 * kn / area, 2) for kn in loads]
 
 
-def _open(visit: Visit, ids: Select[Any]) -> list[Figures]:
+def _open(visit: Visit, ids: batches.Ids) -> list[Figures]:
     return visit.service.board.pours(visit.connection, visit.adviser, ids) if visit.adviser else []
 
 
 def _listed(visit: Visit, rows: list[Figures], page: int) -> list[Any]:
     """One page of these rows, each with its batch."""
     rows = rows[(page - 1) * PAGE_SIZE :][:PAGE_SIZE]
-    found = {b.name: b for b in batches.load(visit.connection, named(row["batch"] for row in rows))}
+    ids = batches.named(row["batch"] for row in rows)
+    found = {batch.name: batch for batch in batches.load(visit.connection, ids)}
     return [(found[row["batch"]], row) for row in rows]
 
 
-def _with_forecasts(visit: Visit, ids: Select[Any]) -> list[Any]:
+def _with_forecasts(visit: Visit, ids: batches.Ids) -> list[Any]:
     found = batches.load(visit.connection, ids)
     return list(zip_longest(found, visit.adviser.forecast(found) if visit.adviser else ()))
 
 
-def _entered_today(visit: Visit, ids: Select[Any]) -> list[Any]:
+def _entered_today(visit: Visit, ids: batches.Ids) -> list[Any]:
     """Each batch that had specimens typed since midnight, with those and its forecast."""
     column, midnight = tables.specimens.c, datetime.combine(date.today(), time()).astimezone(UTC)
     typed = select(*column["id", "batch_id"]).where(column.recorded_at >= midnight.isoformat()[:19])

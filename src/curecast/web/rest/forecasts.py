@@ -17,9 +17,7 @@ from curecast.register.writing import to_records
 from curecast.web import jobs, recipes, schemas
 from curecast.web.board import LEVEL, Adviser, Figures
 from curecast.web.refusals import blaming
-from curecast.web.rest import replies
-from curecast.web.rest.replies import Chosen, ForecastRow, Page, Paged
-from curecast.web.schemas import Sent, Text
+from curecast.web.rest.replies import Chosen, Mixes, Page, Paged, Status
 from curecast.web.service import Served
 from curecast.web.store import batches, changes
 from curecast.web.store.records import Batch
@@ -33,11 +31,11 @@ _waiting: dict[Hashable, dict[Batch, Figures | None]] = {}
 
 
 class Candidate(schemas.Details):
-    batch: Text = ""
+    batch: schemas.Text = ""
     results: list[schemas.Result] = Field([], max_length=20)
 
 
-class ForecastRequest(Sent):
+class ForecastRequest(schemas.Sent):
     batches: Annotated[list[Candidate], Field(min_length=1, max_length=schemas.MAX_AT_ONCE)]
     ages: Annotated[list[schemas.Age], Field(min_length=1, max_length=20)] | None = None
     level: schemas.Probability = LEVEL
@@ -48,8 +46,8 @@ class DesignRequest(MixRequirements):
 
     trials: bool = Field(False, description="The next trial mixes, in place of finished designs.")
     n: int = Field(3, ge=1, le=12)
-    baseline: Text | None = Field(None, description="The mix code or batch to replace.")
-    new: list[Text] = Field([], max_length=10, description="Materials for trials to try.")
+    baseline: schemas.Text | None = Field(None, description="The mix code or batch to replace.")
+    new: list[schemas.Text] = Field([], max_length=10, description="Materials for trials to try.")
     units: Literal["si"] = "si"
 
     @model_validator(mode="before")
@@ -61,7 +59,7 @@ class DesignRequest(MixRequirements):
         return {plain.get(name, name): x for name, x in sent.items() if x is not None}
 
 
-@router.get("/forecasts", response_model=Page[ForecastRow])
+@router.get("/forecasts", response_model=Page[schemas.ForecastRow])
 def list_forecasts(service: Served, window: Paged, chosen: Chosen, status: Open = "pending") -> Any:
     """The batches that await their result, or whose result needs attention, riskiest first."""
     pours = service.database.read(service.board.pours, service.required_adviser(), chosen)
@@ -69,7 +67,7 @@ def list_forecasts(service: Served, window: Paged, chosen: Chosen, status: Open 
     return window.page(listed[window.offset :][: window.limit], len(listed))
 
 
-@router.get("/forecasts/{batch:path}", response_model=list[ForecastRow])
+@router.get("/forecasts/{batch:path}", response_model=list[schemas.ForecastRow])
 async def get_forecast(service: Served, batch: str, age: Ages = None, level: Level = LEVEL) -> Any:
     """One stored batch's forecast at each `age` in days, or else at its specified age."""
     with service.database.reading() as connection:
@@ -84,7 +82,7 @@ async def get_forecast(service: Served, batch: str, age: Ages = None, level: Lev
     return rows
 
 
-@router.post("/forecasts", response_model=list[ForecastRow])
+@router.post("/forecasts", response_model=list[schemas.ForecastRow])
 async def forecast_candidates(service: Served, sent: ForecastRequest) -> Any:
     """Forecast batches without storing them: one row for each batch and age."""
     with service.database.reading() as connection:
@@ -108,7 +106,7 @@ async def _forecast(adviser: Adviser, asked: list[Batch], ages: Any, level: floa
     milliseconds there cost less than threads that keep handing each other the interpreter's lock.
     """
     if ages or level != LEVEL or len(asked) > 1:
-        return await run_in_threadpool(adviser.forecast, asked, ages, level)
+        return await run_in_threadpool(adviser.forecast, asked, ages=ages, level=level)
     given = (bool(asked[0].facts.get(name)) for name in ("specimen", "strength_class"))
     key = (adviser.fitted, adviser.settings, *adviser.inputs.items(), *given)
     (group := _waiting.setdefault(key, {}))[asked[0]] = None
@@ -126,7 +124,7 @@ def list_due_tests(service: Served, window: Paged, chosen: Chosen) -> Any:
     return window.page(to_records(tests.iloc[window.offset :].head(window.limit)), len(tests))
 
 
-@router.get("/status", response_model=replies.Status)
+@router.get("/status", response_model=Status)
 def get_status(service: Served) -> Any:
     """Which model is answering, whether a refit is due, and the `problem` if the last failed."""
     with service.database.reading() as connection:
@@ -137,7 +135,7 @@ def get_status(service: Served) -> Any:
     return state | {"version": __version__, "revision": latest, "model": model}
 
 
-@router.post("/designs", response_model=replies.Mixes)
+@router.post("/designs", response_model=Mixes)
 def design(service: Served, sent: DesignRequest) -> Any:
     """The least-carbon recipes that meet the requirements, or the next trials towards them."""
     options = sent.model_dump(include={"n", "baseline", "new"})

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 from fastapi import Depends, Query
-from pydantic import BaseModel, BeforeValidator, create_model
+from pydantic import BaseModel, create_model
 from sqlalchemy import Select
 
 from curecast.web.importing.merging import Difference
-from curecast.web.refusals import worded_for_api
-from curecast.web.schemas import MAX_AT_ONCE, Day, Text
+from curecast.web.schemas import MAX_AT_ONCE, Day, ForecastRow, Text, Worded
 from curecast.web.store import batches, tables
 from curecast.web.store.database import Database
 from curecast.web.store.records import Specimen
 
 T = TypeVar("T")
-Worded = Annotated[str, BeforeValidator(worded_for_api)]
 
 
 class Page(BaseModel, Generic[T]):
@@ -78,33 +76,6 @@ ModelInfo: Any = _reply("ModelInfo", tables.models, notes=list[Worded])
 _STATE: Any = {"version": str, "revision": int, "refitting": bool, "problem": Worded}
 Status: Any = _reply("Status", model=ModelInfo | None, **_STATE)
 Mixes: Any = _reply("Mixes", mixes=list[dict[str, Any]], materials=list[str], notes=list[Worded])
-
-
-class ForecastRow(BaseModel, use_attribute_docstrings=True):
-    """Advice, and never a certificate of conformity."""
-
-    batch: str
-    age_days: float
-    mean_mpa: float
-    sd_mpa: float
-    lower_mpa: float
-    """With `upper_mpa`, the central range of the test result: 90% unless another is asked for."""
-    upper_mpa: float
-    measured_mpa: float | None
-    """The result at this age, if there is one. The forecast is then of a further test."""
-    stage: str
-    outside: str
-    """What lies outside the training data."""
-    required_mpa: float | None
-    p_meets: float | None
-    p_individual_fail: float | None
-    advice: str
-    reason: Worded
-    next_test_days: float | None
-    p_meets_56: float | None = None
-    """With `p_meets_90`, the chance that a batch that has failed passes at that age."""
-    p_meets_90: float | None = None
-    model: int
 
 
 class StoredBatch(BaseModel, extra="allow", use_attribute_docstrings=True):

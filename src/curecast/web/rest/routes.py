@@ -199,9 +199,9 @@ def restore(service: Served, file: UploadFile, reason: Reason = "") -> None:
 
 
 def _written(entry: entries.Entry, response: Response | None = None) -> dict[str, Any]:
-    if response and not entry.changed:
+    if response and not entry.change:
         response.status_code = 200
-    return {"batch": entry.batch.name, "changed": entry.changed, "forecast": entry.forecast}
+    return {"batch": entry.batch.name, "changed": bool(entry.change), "forecast": entry.forecast}
 
 
 def _batch(batch: Batch, inputs: Inputs) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Reading and writing batches and their specimens."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Select, bindparam, func, select
 
@@ -13,10 +13,13 @@ from curecast.web.store.database import fetch, now
 from curecast.web.store.records import VALUES, Batch, Inputs, Specimen, to_register
 from curecast.web.store.tables import batches, edits, specimens
 
+Ids: TypeAlias = Select[Any]
+"""A query for the ids of some batches."""
 _OWN = ("name", "facts", "named", "flag", "removed", "merged_into")
 # Without `likely`, SQLite takes this test as selective and picks the wrong index.
-_IDS = select(batches.c.id).where(func.likely(~batches.c.removed))
-FLAGGED = _IDS.where(batches.c.flag != "")
+LIVE = select(batches.c.id).where(func.likely(~batches.c.removed))
+_COUNT_LIVE = "SELECT (SELECT count(*) FROM batches) - count(*) FROM batches WHERE removed = 1"
+FLAGGED = LIVE.where(batches.c.flag != "")
 REMOVED = select(batches.c.id).where(batches.c.removed).order_by(batches.c.revision.desc())
 """The ids of the batches that were removed or merged, the last to go first."""
 # Building a statement takes longer than running it, so those of every request are built once.
@@ -78,9 +81,7 @@ def get(connection: Connection, name: str) -> Batch:
     raise NotFound("batch", f"There is no batch '{name}'. Check its spelling, or add it first.")
 
 
-def load(
-    connection: Connection, ids: Select[Any] | None = None, removed_too: bool = False
-) -> list[Batch]:
+def load(connection: Connection, ids: Ids | None = None, removed_too: bool = False) -> list[Batch]:
     """All batches, or those that `ids` selects, in the order in which they were added."""
     chosen, theirs = _BATCHES, _SPECIMENS
     if ids is not None:
@@ -93,9 +94,9 @@ def load(
     return [batch for batch in found.values() if removed_too or not batch.removed]
 
 
-def register(connection: Connection, ids: Select[Any] | None = None) -> Register:
+def register(connection: Connection) -> Register:
     units = catalogue.settings(connection).units or "si"
-    return to_register(load(connection, ids), inputs(connection), units)
+    return to_register(load(connection), inputs(connection), units)
 
 
 def usual_specimen(connection: Connection) -> str:
@@ -106,7 +107,7 @@ def usual_specimen(connection: Connection) -> str:
     return kinds.pop() if len(kinds) == 1 else ""
 
 
-def matching(text: str = "", start: Any = "", end: Any = "", **exact: str) -> Select[Any]:
+def matching(text: str = "", start: Any = "", end: Any = "", **exact: str) -> Ids:
     """The ids of the batches whose name, mix, plant, place, class or date holds each word.
 
     They were cast from `start` to `end`, and have this `source`, `mix_code` and `client`. A blank
@@ -118,14 +119,20 @@ def matching(text: str = "", start: Any = "", end: Any = "", **exact: str) -> Se
     tests += (batches.c.searched.contains(word, autoescape=True) for word in words)
     if start or end:
         tests.append(batches.c.cast_date.between(str(start or "0"), str(end or "9")))
-    return _IDS.where(*tests)
+    return LIVE.where(*tests) if tests else LIVE
 
 
-def changed_since(earlier: int) -> Select[Any]:
+def named(names: Iterable[str], among: Ids = LIVE) -> Ids:
+    return among.where(changes.among(batches.c.name, names))
+
+
+def changed_since(earlier: int) -> Ids:
     return select(batches.c.id).where(batches.c.revision > earlier)
 
 
 def count(connection: Connection, query: Select[Any]) -> int:
+    if query is LIVE:  # SQLite counts a whole table without reading it.
+        return fetch(connection, _COUNT_LIVE)[0][0]
     return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
 
 

@@ -34,6 +34,7 @@ class Database:
             json_serializer=as_json,
             json_deserializer=from_json,
             pool_size=16,
+            pool_use_lifo=True,  # The last one used still has its pages in memory.
             max_overflow=-1,
             hide_parameters=True,
         )

@@ -38,11 +38,7 @@ def record(connection: Connection, made: Iterable[tuple[Batch, Mapping[str, Any]
 
 def history(connection: Connection, batch: Batch) -> list[dict[str, Any]]:
     """The batch's recorded forecasts, earliest first, each with what its model learned from."""
-    query = select(*forecasts.c["figures", "made_at"], *models.c["results", "fitted_at"])
-    query = query.filter_by(batch_id=batch.id).join_from(forecasts, models)
-    return [
-        {**figures, "made_at": made_at, "model_results": results, "model_fitted_at": fitted_at}
-        for figures, made_at, results, fitted_at in connection.execute(
-            query.order_by(forecasts.c.revision)
-        )
-    ]
+    learned = (column.label(f"model_{column.name}") for column in models.c["results", "fitted_at"])
+    query = select(*forecasts.c["figures", "made_at"], *learned).filter_by(batch_id=batch.id)
+    rows = connection.execute(query.join_from(forecasts, models).order_by(forecasts.c.revision))
+    return [row.pop("figures") | row for row in map(dict, rows.mappings())]
