@@ -154,7 +154,7 @@ def matern():
     y = results["strength_mpa"]
 
     def ours():
-        return matern_gp.MaternGp.fit(train).choice.scores["log_likelihood"].max()
+        return matern_gp.MaternGp.fit(train).scores["log_likelihood"].max()
 
     def likelihood(nu):
         kernel = np.mean(y**2) * kernels.Matern(11**0.5, nu=nu) + kernels.WhiteKernel(y.var() / 16)

@@ -93,11 +93,9 @@ def gamma(
     about √N bins of equal normal probability. `experimental` defaults to 3% of the result over √3;
     pass 0 if `sd` holds the test noise already.
     """
-    y, mean, spread, noise = _paired(
-        measured, predicted, sd, 0 if experimental is None else experimental
-    )
     if experimental is None:
-        noise = TYPICAL_TEST_SHARE * y
+        experimental = experimental_sd(measured, specimen_sd=np.nan, count=1)
+    y, mean, spread, noise = _paired(measured, predicted, sd, experimental)
     z = _deviates(y - mean, np.hypot(spread, noise))
     if np.isnan(z).any():
         return np.nan

@@ -2,7 +2,7 @@
 
 A class marked `@storable` is a dataclass whose fields hold None, booleans, numbers, text, NumPy
 arrays, lists, tuples, dicts with text keys, or other storable objects. Files in format 1 are
-rebuilt by their classes' stored names and fields, so those that such files hold must stay.
+rebuilt by their classes' stored names and fields, so `model.format_1` must cover any that change.
 """
 
 import dataclasses

@@ -70,7 +70,8 @@ def test_layer_two_learns_from_estimates_that_never_saw_their_row():
     changed[7] += 1000
     before, after = (layers(t).first(1)[1] for t in (table, changed))
     assert before[0, 7, 0] == pytest.approx(after[0, 7, 0], abs=3)
-    assert layers(changed).first(1)[0].estimate(X)[0, 7, 0] > 300
+    seen = layers(changed)
+    assert seen.estimate(seen.first(1)[0])[0, 7, 0] > 300
 
 
 def test_a_measured_value_replaces_its_estimate_only_by_its_stage():
@@ -108,7 +109,7 @@ def test_a_tree_read_higher_up_is_a_shallower_tree():
 @pytest.mark.parametrize(("corner", "settings"), [(0, (10, 1, 2, 1)), (1, (25, 10, 20, 3))])
 def test_the_unit_cube_spans_the_search_space(corner, settings, monkeypatch):
     monkeypatch.setattr(firefly_forest, "fly", lambda loss, size, *_: loss(np.full(size, corner)))
-    assert tuned(trees=25).tuned.settings == ForestSettings(*settings)
+    assert tuned(trees=25).settings == ForestSettings(*settings)
 
 
 def test_a_firefly_moves_by_the_standard_update(monkeypatch):

@@ -9,13 +9,7 @@ import pandas as pd
 
 from curecast import parallel
 from curecast.errors import InputError
-from curecast.evaluation.held_out import (
-    forecast_folds,
-    forecast_results,
-    score,
-    strength_at,
-    worth_workers,
-)
+from curecast.evaluation.held_out import forecast_results, strength_at, worth_workers
 from curecast.evaluation.splits import SPLITS, Fold, split_register
 from curecast.model.folds import sample
 from curecast.model.protocol import Forecaster, fit_method
@@ -171,7 +165,7 @@ def _importance(
     pools = dict(pd.concat(fold.test.batches[inputs] for fold in folds).items())
     if (ages := pd.concat(fold.targets["age_days"] for fold in folds)).nunique() > 1:
         pools["age_days"] = ages
-    shuffle, heavy = partial(_shuffled, method, options, pools), worth_workers(method, folds)
+    shuffle, heavy = partial(_errors, method, options, pools), worth_workers(method, folds)
     errors = pd.concat(parallel.run(shuffle, folds, "Shuffling each input", heavy=heavy))
     rmse = np.sqrt((errors**2).groupby(level=0).mean()).to_frame("permutation_mpa")
     if drop_one:
@@ -182,7 +176,7 @@ def _importance(
     return rise.sort_values("permutation_mpa", ascending=False, ignore_index=True), split
 
 
-def _shuffled(method: str, options: dict[str, Any], pools: dict[str, Any], fold: Fold) -> pd.Series:
+def _errors(method: str, options: dict[str, Any], pools: dict[str, Any], fold: Fold) -> pd.Series:
     """The errors from the recipe alone, indexed by the input that was shuffled, or by ""."""
     model, shown = fit_method(fold.train, method, **options), fold.test.as_known(fresh=False)
     found = {"": forecast_results(model, shown, fold.targets)}
@@ -208,6 +202,7 @@ def _dropped(method: str, options: dict[str, Any], folds: list[Fold], name: str)
 
     folds = [Fold(without(fold.train), without(fold.test), fold.targets) for fold in folds]
     try:
-        return score(forecast_folds(folds, method, 0, stages=["recipe"], **options))["rmse_mpa"]
+        errors = pd.concat(_errors(method, options, {}, fold) for fold in folds)
     except InputError:
         return np.nan
+    return np.sqrt((errors**2).mean())

@@ -6,7 +6,6 @@ Each class restores what curecast 0.1 did otherwise. Its constants are part of t
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from curecast.model.default.regression import Regression
 from curecast.model.default.rows import AGE, FRESH, STRENGTH, Rows
 from curecast.model.default.structure import Covariance, Structure, shape_scales
 from curecast.model.properties import PropertyModel
+from curecast.model.protocol import method_class
 from curecast.register.register import Register
 
 _DENSITIES = {"metakaolin": 2.6, "limestone_filler": 2.6, "recycled_aggregate": 2.45}
@@ -124,30 +124,28 @@ class _Strength(DefaultModel):
         return mean[:, count:], (shared + own)[:, count:, count:], squares[:, None]
 
 
-def _encoder(**fields: Any) -> Encoder:
-    old = SimpleNamespace(**fields)
+def _encoder(**old: Any) -> Encoder:
     return _Encoder(
-        materials=old.materials,
-        usual_amounts=old.usual_amounts,
-        conditions=dict(zip(old.conditions, old.usual_conditions, strict=True)),
-        levels={name: dict.fromkeys(old.levels[at], 0.0) for at, name in enumerate(CATEGORIES)},
-        recipes=(old.codes, old.code_amounts),
+        materials=old["materials"],
+        usual_amounts=old["usual_amounts"],
+        conditions=dict(zip(old["conditions"], old["usual_conditions"], strict=True)),
+        levels={name: dict.fromkeys(old["levels"][at], 0.0) for at, name in enumerate(CATEGORIES)},
+        recipes=(old["codes"], old["code_amounts"]),
         grades=((), np.zeros(0)),
-        usual_grade=old.usual_grade or np.nan,
+        usual_grade=old["usual_grade"] or np.nan,
         usual_mill={},
         mill_sd=0.0,
         has_results=True,
-        has_recipes=old.has_recipes,
+        has_recipes=old["has_recipes"],
         family="portland",
     )
 
 
-def _property(**fields: Any) -> PropertyModel:
-    old = SimpleNamespace(**fields)
-    fitted = Process(old.hyperparameters, old.posterior), old.seen, old.held_out
-    regression = Regression(old.spread, True, (), old.centre, old.scale, *fitted)
-    unused, widening = np.zeros(len(old.encoder.materials), dtype=bool), 1 + 5 / len(old.seen)
-    return PropertyModel(old.target, old.encoder, regression, widening, unused, logged=False)
+def _property(**old: Any) -> PropertyModel:
+    fitted = Process(old["hyperparameters"], old["posterior"]), old["seen"], old["held_out"]
+    regression = Regression(old["spread"], True, (), old["centre"], old["scale"], *fitted)
+    unused, widening = np.zeros(len(old["encoder"].materials), dtype=bool), 1 + 5 / len(old["seen"])
+    return PropertyModel(old["target"], old["encoder"], regression, widening, unused, logged=False)
 
 
 def _fresh(models: tuple[PropertyModel, ...], correlation: Floats) -> FreshTests:
@@ -173,6 +171,11 @@ CLASSES: dict[str, Callable[..., Any]] = {
     "default.fresh": _fresh,
     "default.spread": lambda **same: _Scaler(**same, log_water_binder_length=1.27),
     "default.structure": lambda spread, **same: _Structure(scaler=spread, **same),
+    "firefly_forest": lambda tuned, **same: method_class("firefly-forest")(**tuned, **same),
+    "firefly_forest.tuned": dict,
+    "matern_gp": lambda choice, **same: method_class("matern-gp")(**choice, **same),
+    "matern_gp.choice": dict,
     "property": _property,
+    "published.first_layer": lambda forests: forests,
 }
 """What each of format 1's stored names is rebuilt by, where that is not today's class."""

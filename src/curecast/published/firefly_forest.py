@@ -67,10 +67,10 @@ class CrossValidation:
         return curves
 
 
-@storable("firefly_forest.tuned")
+@storable("firefly_forest")
 @dataclass(frozen=True, eq=False)
-class TunedForest:
-    """The forest with the best settings, and how they were found.
+class FireflyForest(PublishedMethod):
+    """A forest on the amounts and the age, tuned on 10 folds by mix, whose error is its range.
 
     Attributes:
         losses: For each search, the cross-validated RMSE of each candidate in turn.
@@ -83,14 +83,6 @@ class TunedForest:
     losses: dict[str, Floats]
     fold_errors: Floats
     importance: Floats
-
-
-@storable("firefly_forest")
-@dataclass(frozen=True, eq=False)
-class FireflyForest(PublishedMethod):
-    """A forest on the amounts and the age, tuned on 10 folds by mix, whose error is its range."""
-
-    tuned: TunedForest
 
     @classmethod
     def fit(
@@ -131,19 +123,19 @@ class FireflyForest(PublishedMethod):
         limits = {"max_depth": best.depth, "max_features": best.features}
         forest, unseen = grow(x, y, best.trees, stream(seed), best.leaf, **limits)
         errors, importance = validation.errors(best), _importance(forest, x, y, unseen, seed)
-        return cls(data.scope, notes, TunedForest(forest, best, losses, errors, importance))
+        return cls(data.scope, notes, forest, best, losses, errors, importance)
 
     def moments(self, x: Floats, ages: Floats) -> Floats:
-        mean = self.tuned.forest.predict(self.scope.with_age(x, ages))[0]
-        return np.array([mean, np.full(len(x), np.mean(self.tuned.fold_errors**2))])
+        mean = self.forest.predict(self.scope.with_age(x, ages))[0]
+        return np.array([mean, np.full(len(x), np.mean(self.fold_errors**2))])
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
-        tuned, chosen = self.tuned, asdict(self.tuned.settings)
-        inputs = (*self.scope.names, "age")[: len(tuned.importance)]
+        chosen = asdict(self.settings)
+        inputs = (*self.scope.names, "age")[: len(self.importance)]
         chosen["feature_share"] = chosen.pop("features") / len(inputs)
-        trials = [(name, *trial) for name, e in tuned.losses.items() for trial in enumerate(e, 1)]
-        folds = pd.DataFrame(enumerate(tuned.fold_errors, 1), columns=["fold", "rmse_mpa"])
-        importance = pd.DataFrame({"input": inputs, "rmse_rise_mpa": tuned.importance})
+        trials = [(name, *trial) for name, e in self.losses.items() for trial in enumerate(e, 1)]
+        folds = pd.DataFrame(enumerate(self.fold_errors, 1), columns=["fold", "rmse_mpa"])
+        importance = pd.DataFrame({"input": inputs, "rmse_rise_mpa": self.importance})
         return {
             "Chosen settings": pd.DataFrame([chosen]),
             "Search": pd.DataFrame(trials, columns=["search", "evaluation", "rmse_mpa"]),

@@ -25,23 +25,18 @@ KERNELS: dict[str, Profile] = {
 ROWS_WORTH_WORKERS = 700
 
 
-@storable("matern_gp.choice")
+@storable("matern_gp")
 @dataclass(frozen=True, eq=False)
-class KernelChoice:
-    """The best of `KERNELS`, and the `scores` of each on the training rows."""
+class MaternGp(PublishedMethod):
+    """The best of `KERNELS`, and the `scores` of each on the training rows.
+
+    As in the paper, strength is not centred and age enters in days.
+    """
 
     centre: Floats
     spread: Floats
     gp: GaussianProcess
     scores: dict[str, Floats]
-
-
-@storable("matern_gp")
-@dataclass(frozen=True, eq=False)
-class MaternGp(PublishedMethod):
-    """As in the paper, strength is not centred and age enters in days."""
-
-    choice: KernelChoice
 
     @classmethod
     def fit(cls, register: Register, *, select: str = "held-out") -> Self:
@@ -56,15 +51,14 @@ class MaternGp(PublishedMethod):
         scores = {name: np.array([score[name] for _, score in fits]) for name in fits[0][1]}
         errors = -scores["training_r2"] if select == "fit" else scores["held_out_rmse_mpa"]
         best = GaussianProcess(fits[np.argmin(errors)][0], x, y)
-        return cls(data.scope, data.notes, KernelChoice(centre, spread, best, scores))
+        return cls(data.scope, data.notes, centre, spread, best, scores)
 
     def moments(self, x: Floats, ages: Floats) -> Floats:
-        choice = self.choice
-        return choice.gp.predict((self.scope.with_age(x, ages) - choice.centre) / choice.spread)
+        return self.gp.predict((self.scope.with_age(x, ages) - self.centre) / self.spread)
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
-        table = pd.DataFrame({"kernel": list(KERNELS), **self.choice.scores})
-        table["chosen"] = table["kernel"].map(KERNELS) == self.choice.gp.settings.profile
+        table = pd.DataFrame({"kernel": list(KERNELS), **self.scores})
+        table["chosen"] = table["kernel"].map(KERNELS) == self.gp.settings.profile
         return {"Kernels": table}
 
 

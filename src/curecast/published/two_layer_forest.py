@@ -36,18 +36,6 @@ class ForecastTask:
     known: tuple[int, ...] = ()
 
 
-@storable("published.first_layer")
-@dataclass(frozen=True, eq=False)
-class FirstLayer:
-    """A forest for each column of the table, from the proportions alone."""
-
-    forests: tuple[Forest, ...]
-
-    def estimate(self, x: Floats) -> Floats:
-        """Every column's mean and spread over the trees, shape (2, rows, columns)."""
-        return np.stack([forest.predict(x) for forest in self.forests], axis=-1)
-
-
 @dataclass(frozen=True, eq=False)
 class Layers:
     """Batches as the layers see them, and how to grow forests on them.
@@ -79,7 +67,7 @@ class Layers:
         """Which batches have reached the task's stage, and have its answer."""
         return self.reached(task) & ~np.isnan(self.table[:, task.target])
 
-    def first(self, leaf: int) -> tuple[FirstLayer, Floats]:
+    def first(self, leaf: int) -> tuple[list[Forest], Floats]:
         """Layer one, and its estimates for these batches by the trees that never saw them."""
         forests, estimates = [], np.empty((2, *self.table.shape))
         for column, values in enumerate(self.table.T):
@@ -90,7 +78,12 @@ class Layers:
             forest, voting[:, rows] = grow(self.x[rows], y, self.trees, random, leaf)
             estimates[:, :, column] = forest.predict(self.x, voting)
             forests.append(forest)
-        return FirstLayer(tuple(forests)), estimates
+        return forests, estimates
+
+    def estimate(self, first: Sequence[Forest]) -> Floats:
+        """Every column's mean and spread by its forest in layer one, shape (2, rows, columns)."""
+        distinct, batch = np.unique(self.x, axis=0, return_inverse=True)
+        return np.stack([forest.predict(distinct) for forest in first], axis=-1)[:, batch.ravel()]
 
     def inputs(self, estimates: Floats, task: ForecastTask) -> Floats:
         """Layer two's: the proportions, estimates and spreads. A measured value has no spread."""
@@ -110,7 +103,7 @@ class Layers:
         answers = np.full((len(LEAF_SIZES), len(tasks), 2, len(test.x)), np.nan)
         for size, leaf in enumerate(LEAF_SIZES):
             first, out_of_bag = train.first(leaf)
-            estimates = first.estimate(test.x)
+            estimates = test.estimate(first)
             for number, task in enumerate(tasks):
                 if not np.isnan(test.table[:, task.target]).all():
                     second = train.second(out_of_bag, task, leaf)
@@ -176,7 +169,7 @@ class TwoLayerForest(PublishedMethod):
     """
 
     measurements: tuple[str, ...]
-    first: dict[str, FirstLayer]
+    first: dict[str, list[Forest]]
     stages: tuple[SecondLayer, ...]
     test_share: float
 
@@ -239,14 +232,13 @@ class TwoLayerForest(PublishedMethod):
     def _forecast(self, layers: Layers, ages: Floats) -> Predictive:
         """Each batch at each tested age by the latest stage that it has reached, interpolated."""
         weights = self.scope.across_ages(ages)
-        distinct, batch = np.unique(layers.x, axis=0, return_inverse=True)
-        estimates = cache(lambda leaf: self.first[str(leaf)].estimate(distinct))
-        mean, sd = np.zeros((2, len(batch), len(weights)))
-        waiting = np.tile(weights.any(axis=1), (len(batch), 1))
+        estimates = cache(lambda leaf: layers.estimate(self.first[str(leaf)]))
+        mean, sd = np.zeros((2, len(layers.x), len(weights)))
+        waiting = np.tile(weights.any(axis=1), (len(layers.x), 1))
         for stage in reversed(self.stages):
             age = stage.question.target - len(self.measurements)
             if (rows := waiting[:, age] & layers.reached(stage.question)).any():
-                own = estimates(stage.leaf)[:, batch.ravel()[rows]]
+                own = estimates(stage.leaf)[:, rows]
                 at, spread = stage.forest.predict(layers[rows].inputs(own, stage.question))
                 variance = spread**2 + (self.test_share * at) ** 2 + stage.widening
                 mean[rows, age], sd[rows, age] = at, np.sqrt(variance + 1e-12)

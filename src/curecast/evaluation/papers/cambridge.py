@@ -147,7 +147,7 @@ def _correlations(mixes: Register) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def _one_first_layer(layers: Layers, task: ForecastTask, leaf: int) -> float:
     """R² with each batch held out of layer two alone, which may be what the paper did."""
-    estimates, rows = layers.first(leaf)[0].estimate(layers.x), np.arange(len(layers.x))
+    estimates, rows = layers.estimate(layers.first(leaf)[0]), np.arange(len(layers.x))
     inputs, tested, means = layers.inputs(estimates, task), layers.informed(task), []
     for kept in rows[tested, None] != rows:
         means += [*layers[kept].second(estimates[:, kept], task, leaf).predict(inputs[~kept])[0]]

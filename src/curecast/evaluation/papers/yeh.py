@@ -68,14 +68,14 @@ def firefly(full: bool, seed: int) -> Iterator[tuple[str, Any]]:
     own = [trial.model.diagnostics() for trial in trials]
     rise = pd.concat(tables["Out-of-bag importance"] for tables in own).groupby("input").mean()
     rise = rise.sort_values("rmse_rise_mpa", ascending=False)
-    least = np.mean([trial.model.tuned.fold_errors.min() for trial in trials])
+    least = np.mean([trial.model.fold_errors.min() for trial in trials])
     yield "ours", figures("Training", learned) | figures("Test", trials)
     yield "ours", {f"Importance rank of {name}": rank for rank, name in enumerate(rise.index, 1)}
     yield "ours", {"Least RMSE of the 10 folds": least}
     yield "unseen_mixes", figures("Test", _trials("firefly-forest", by_mix, full, seed))
     searches = [
         {"split": number + 1, **own[number]["Chosen settings"].to_dict("records")[0]}
-        | {f"{search}_rmse_mpa": losses.min() for search, losses in model.tuned.losses.items()}
+        | {f"{search}_rmse_mpa": losses.min() for search, losses in model.losses.items()}
         | {"test_rmse_mpa": metrics.rmse(measured, forecast)}
         for number, (model, measured, forecast) in enumerate(trials)
     ]
@@ -180,17 +180,16 @@ def as_numbers(rows: Register, ratios: Sequence[str] = ()) -> Register:
 
 def _trials(method: str, folds: list[Fold], full: bool, seed: int, **options: Any) -> list[Trial]:
     options |= budget(method, full) | {"seed": seed, "prior_excludes": "yeh"}
-    job, heavy = partial(_trial, method, options), worth_workers(method, folds)
-    return parallel.run(job, folds, f"Testing {method}", heavy=heavy)
 
+    def trial(fold: Fold) -> Trial:
+        if method != "default":
+            return _tested(fit_method(fold.train, method, **options), fold.test)
+        # The default model reads the rows as a user's: one recipe at several ages is a batch.
+        model = fit_method(read(fold.train.to_frame().drop(columns="batch")), **options)
+        found = forecast_results(model, fold.test.as_known(fresh=False), fold.targets)
+        return Trial(None, *found[["measured_mpa", "mean_mpa"]].to_numpy().T)
 
-def _trial(method: str, options: dict[str, Any], fold: Fold) -> Trial:
-    if method != "default":
-        return _tested(fit_method(fold.train, method, **options), fold.test)
-    # The default model reads the rows as it would a user's: one recipe at several ages is a batch.
-    model = fit_method(read(fold.train.to_frame().drop(columns="batch")), **options)
-    found = forecast_results(model, fold.test.as_known(fresh=False), fold.targets)
-    return Trial(None, *found[["measured_mpa", "mean_mpa"]].to_numpy().T)
+    return parallel.run(trial, folds, f"Testing {method}", heavy=worth_workers(method, folds))
 
 
 def _tested(model: Any, rows: Register) -> Trial:
