@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from curecast.quality.cusum import cusum
 from curecast.quality.drift import detect
-from curecast.quality.shifts import cusum
 from curecast.quality.specification import Specification
 from curecast.register.register import Register
 

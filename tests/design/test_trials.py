@@ -10,8 +10,8 @@ import curecast
 from curecast.design import trials
 from curecast.design.brief import fitted, pose
 from curecast.design.plant import Plant
-from curecast.design.properties import SlumpRule
 from curecast.design.requirements import MixRequirements
+from curecast.design.workability import SlumpRule
 
 PASTE = ["cement", "slag", "fly_ash", "water"]
 RECIPE = [*PASTE, "fine_aggregate", "coarse_aggregate"]

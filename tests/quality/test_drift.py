@@ -10,8 +10,8 @@ from quality.producers import CAUSES, Producer
 
 import curecast
 from curecast.errors import InputError
+from curecast.quality.cusum import cusum, threshold
 from curecast.quality.plant_state import falls, plant_states
-from curecast.quality.shifts import cusum, threshold
 
 DAYS = 200
 DAY = np.arange(DAYS)

@@ -4,7 +4,8 @@ from typing import Any
 
 from curecast.design.materials import MaterialsLike
 from curecast.design.review.options import ReviewOptions
-from curecast.design.review.review import ProductionLike, Review, review_mixes
+from curecast.design.review.review import Review, review_mixes
+from curecast.design.review.volumes import ProductionLike
 from curecast.reader.reading import RegisterLike, read
 
 

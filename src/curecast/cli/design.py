@@ -119,7 +119,7 @@ def suggest(
       curecast suggest register.xlsx --new calcined_clay --bound calcined_clay=30:150
       curecast suggest --new slag
     """
-    from curecast.design.proposals import as_in_register
+    from curecast.design.pasting import as_in_register
     from curecast.register.schema import table_in
 
     if paste and register is None:

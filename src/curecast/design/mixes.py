@@ -10,10 +10,11 @@ from scipy.spatial.distance import cdist
 from curecast import progress
 from curecast.arrays import Flags, Floats
 from curecast.design.brief import PAIR
+from curecast.design.conflicts import highest, impossible
 from curecast.design.limits import BINDER, in_roles
 from curecast.design.materials import with_cement
 from curecast.design.plant import SAME_AIR_PCT, Plant
-from curecast.design.problem import Problem, Strength, highest, impossible
+from curecast.design.problem import Problem, Strength
 from curecast.design.properties import SLUMP
 from curecast.design.proposals import Proposals, early_age, recipe_table
 from curecast.design.search import FULL_EFFORT, Measure, Region, least_of

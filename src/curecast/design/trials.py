@@ -18,14 +18,16 @@ from scipy.spatial.distance import cdist
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.design.brief import fitted, plant_for, pose, stand_in, tested_limits
+from curecast.design.conflicts import impossible
 from curecast.design.limits import Limit, limit_on, quantity_name
 from curecast.design.materials import Figures, material_name
 from curecast.design.plant import MIN_RECIPES, ORDINARY, Plant
-from curecast.design.problem import Problem, Strength, as_deviate, impossible
-from curecast.design.properties import SLUMP, PropertyLimit, SlumpRule
+from curecast.design.problem import Problem, Strength, as_deviate
+from curecast.design.properties import SLUMP, PropertyLimit
 from curecast.design.proposals import Proposals, recipe_table
 from curecast.design.requirements import MixRequirements
 from curecast.design.search import APART
+from curecast.design.workability import SlumpRule
 from curecast.errors import InputError
 from curecast.notes import Note, Option
 from curecast.register.columns import MATERIALS

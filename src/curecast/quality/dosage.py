@@ -8,8 +8,9 @@ import pandas as pd
 
 from curecast.arrays import Floats, Ints
 from curecast.quality.concretes import numbered
-from curecast.quality.inputs import BASELINE, RECIPE, WATER, Recipes, Series, group_means
+from curecast.quality.inputs import BASELINE, RECIPE, WATER, Recipes
 from curecast.quality.regression import PlantRegression
+from curecast.quality.series import Series, group_means
 
 CURRENT_DAYS, LATEST_BATCHES, SAME_BINDER, SAME_WATER = 120, 12, 0.035, 0.09
 MIX_SD = 0.04

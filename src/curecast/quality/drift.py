@@ -13,10 +13,12 @@ from curecast.analysis import Analysis
 from curecast.errors import InputError
 from curecast.notes import Note, joined
 from curecast.quality.causes import RANGE_SDS, Shift, date_of, shifts_of, standing
+from curecast.quality.cusum import FALL, MIN_DAYS
 from curecast.quality.dosage import RecipeLaw, mixes_in_use
-from curecast.quality.inputs import RECIPE, WATER, believed_days, undated_notes
+from curecast.quality.inputs import RECIPE, WATER
 from curecast.quality.requirements import dates_of, day_of
-from curecast.quality.shifts import FALL, MIN_DAYS, History, histories
+from curecast.quality.series import believed_days, undated_notes
+from curecast.quality.shifts import History, histories
 from curecast.quality.specification import Specification
 from curecast.quality.testing import bias_notes
 from curecast.register.register import Register

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from curecast.arrays import Flags, Floats
-from curecast.quality.inputs import LAB, UNEXPLAINED, Input, Series
+from curecast.quality.inputs import LAB, UNEXPLAINED, Input
+from curecast.quality.series import Series
 
 MONTH_DAYS, MAX_KNOTS, STEP_SD, USUAL_SCATTER, MIN_SCATTER = 30, 30, 0.3, 0.07, 0.005
 

@@ -6,9 +6,9 @@ import pandas as pd
 from curecast.arrays import Flags, Floats, Ints
 from curecast.reader.cells import first_rows, groups_of, latest, turn_within
 from curecast.reader.headers import OTHER_TEXT, RESULTS, ROLES
+from curecast.reader.records import Fields, Records, Specimens, known
 from curecast.reader.table import Log, listed, short
 from curecast.reader.typed import as_text
-from curecast.reader.values import Fields, Records, Specimens, known
 from curecast.register import columns as own
 from curecast.register.recipes import SAME_MIX_KG, SAME_MIX_SHARE
 from curecast.register.register import Register

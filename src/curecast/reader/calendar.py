@@ -10,9 +10,10 @@ import numpy as np
 from curecast.arrays import Flags, Floats
 from curecast.reader.cells import DAY, ORDERS, latest
 from curecast.reader.headers import DATES, RESULTS
+from curecast.reader.records import Records
 from curecast.reader.table import Column, Table
 from curecast.reader.typed import dated
-from curecast.reader.values import Records, Span, measure
+from curecast.reader.values import Span, measure
 from curecast.register.columns import SPECIFIED_AGE_DAYS
 
 _SCHEDULE = np.array([3, 7, 14, 28, 56, 90, 91, 180, 365])

@@ -10,8 +10,9 @@ from curecast.reader import quantities
 from curecast.reader.cells import Numbers
 from curecast.reader.headers import AMOUNTS
 from curecast.reader.quantities import DOSES, OF_BINDER, PER_LOAD, RATIOS, WETNESS
+from curecast.reader.records import Records
 from curecast.reader.table import Column, Table
-from curecast.reader.values import Records, checked, in_us_units, measure
+from curecast.reader.values import checked, in_us_units, measure
 from curecast.register.columns import MATERIALS
 
 _MAX_KG, _CONCRETE_KG = 5000, 2350

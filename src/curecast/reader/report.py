@@ -14,11 +14,11 @@ from curecast.notes import Note
 from curecast.reader.batches import MAX_RANGE, contents, very_high
 from curecast.reader.cells import first_rows, groups_of, turn_within
 from curecast.reader.headers import RESULTS
+from curecast.reader.records import Records
 from curecast.reader.roles import LIKELY, SURE
 from curecast.reader.sheets import Sheet
 from curecast.reader.table import REPAIRED, Column, Log, Table, letters, short
 from curecast.reader.typed import as_text
-from curecast.reader.values import Records
 from curecast.reader.vocabulary import data
 from curecast.register import recipes
 from curecast.register.columns import MEASUREMENTS

@@ -12,10 +12,11 @@ from curecast.reader.calendar import Ages
 from curecast.reader.cells import Cells, Numbers, first_rows, groups_of, latest
 from curecast.reader.headers import DIMENSIONS, RESULTS
 from curecast.reader.quantities import QUANTITIES, STRESS
+from curecast.reader.records import Records, Specimens
 from curecast.reader.specimens import Mould, cube, cylinder, parse_specimen
 from curecast.reader.table import Column, Table, short
 from curecast.reader.typed import WITH_AGE
-from curecast.reader.values import Records, Specimens, checked, likely_unit, measure
+from curecast.reader.values import checked, likely_unit, measure
 from curecast.reader.vocabulary import cell_words, data, is_blank, key
 from curecast.register.columns import SAME_AGE, SPECIFIED_AGE_DAYS
 from curecast.register.schema import MAX_STRENGTH_MPA

@@ -13,11 +13,12 @@ from curecast.reader.cells import Cells, latest, mean_of
 from curecast.reader.headers import OTHER_TEXT, RESULTS
 from curecast.reader.quantities import LENGTH, STRESS, TEMPERATURE
 from curecast.reader.recipe import add_recipes
+from curecast.reader.records import CODES, Fields, Records, known, one_spelling
 from curecast.reader.results import add_results
 from curecast.reader.roles import AVERAGE, set_rows
 from curecast.reader.table import Column, Table, listed
 from curecast.reader.typed import as_text, to_number
-from curecast.reader.values import CODES, Fields, Records, checked, known, measure, one_spelling
+from curecast.reader.values import checked, measure
 from curecast.reader.vocabulary import cell_words, key, mentions
 from curecast.register import columns as own
 from curecast.register.grades import find_grade

@@ -7,9 +7,9 @@ import numpy as np
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.design.limits import AGGREGATE, BINDER, Limit, in_roles
-from curecast.design.properties import equivalent_water
 from curecast.design.review.margins import Mix
 from curecast.design.review.options import ReviewOptions
+from curecast.design.workability import equivalent_water
 from curecast.notes import Note, joined
 from curecast.quality.causes import RANGE_SDS
 from curecast.quality.dosage import RecipeLaw
