@@ -82,3 +82,16 @@ def test_a_worker_that_dies_fails_one_job_only():
         with pytest.raises(BrokenExecutor):
             workers.run(os._exit, 1)
         assert workers.run(os.getpid) != os.getpid()
+
+
+def test_a_long_task_is_refused_when_too_many_wait_or_its_worker_dies(site, monkeypatch):
+    def dies(*_):
+        raise BrokenExecutor
+
+    monkeypatch.setattr(site.service.workers, "run", dies)
+    for places, words in ((1, "was ended"), (0, "is busy")):
+        monkeypatch.setattr(site.service, "_places", threading.Semaphore(places))
+        response = site.client.get("/api/export.xlsx")
+        [error] = response.json()["errors"]
+        assert response.status_code == 429 and error["field"] == "request"
+        assert words in error["reason"]

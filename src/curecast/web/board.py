@@ -3,13 +3,13 @@
 import datetime
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import nan
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from curecast.api.due import due
 from curecast.api.forecast import forecast
@@ -33,6 +33,7 @@ MAX_CHANGED = 0.01
 _FIGURES = (*ForecastRow.model_fields, "status")
 _BLANK = {"advice": "", "reason": NO_STRENGTH}
 
+Ask = Callable[[Register], pd.DataFrame]
 Figures = dict[str, Any]
 """One row of a forecast's table, with None for a blank, and the id of the `model`."""
 
@@ -145,7 +146,8 @@ class Board:
         """Read the batches that have changed or, if those are many, the whole register."""
         if (revision := batches.revision(connection)) <= self._revision:
             return
-        ids, inputs = batches.changed_since(self._read_at), batches.inputs(connection)
+        ids = select(tables.batches.c.id).where(tables.batches.c.revision > self._read_at)
+        inputs = batches.inputs(connection)
         gone = len(self._whole) - batches.count(connection, LIVE)
         moved = batches.count(connection, ids) + max(gone, 0)
         if moved > len(self._whole) * MAX_CHANGED or inputs != self._inputs:
@@ -165,7 +167,7 @@ class Board:
         kept = calm & (table["status"] == late.map({True: "overdue", False: "pending"}))
         return batches.load(connection, named(table["batch"][~kept]))
 
-    def _table(self, name: str, state: Any, ask: Any, aged: list[Batch] | None) -> pd.DataFrame:
+    def _table(self, name: str, state: Any, ask: Ask, aged: list[Batch] | None) -> pd.DataFrame:
         """`ask`'s table as of now. A new `state` asks about all batches, or only those `aged`."""
         known, revision, table = self._tables.get(name, (None, 0, None))
         if known != state and aged is None:

@@ -126,10 +126,6 @@ def named(names: Iterable[str], among: Ids = LIVE) -> Ids:
     return among.where(changes.among(batches.c.name, names))
 
 
-def changed_since(earlier: int) -> Ids:
-    return select(batches.c.id).where(batches.c.revision > earlier)
-
-
 def count(connection: Connection, query: Select[Any]) -> int:
     if query is LIVE:  # SQLite counts a whole table without reading it.
         return fetch(connection, _COUNT_LIVE)[0][0]
