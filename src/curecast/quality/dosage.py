@@ -8,7 +8,7 @@ import pandas as pd
 
 from curecast.arrays import Floats, Ints
 from curecast.quality.concretes import numbered
-from curecast.quality.inputs import BASELINE, RECIPE, WATER, Recipes
+from curecast.quality.inputs import BASELINE, RECIPE, WATER, RecipeTotals
 from curecast.quality.regression import PlantRegression
 from curecast.quality.series import Series, group_means
 
@@ -29,7 +29,7 @@ class MixInUse(NamedTuple):
 def mixes_in_use(plant: Series, today: float) -> Iterator[MixInUse]:
     """A mix's present recipe is that of the middle one of its last three batches, by w/c."""
     mixes = pd.DataFrame(plant.amounts).groupby(plant.mix)
-    made = Recipes(amounts := mixes.ffill().fillna(0).to_numpy(float), plant.roles)
+    made = RecipeTotals(amounts := mixes.ffill().fillna(0).to_numpy(float), plant.roles)
     ratio = made.cement / made.water_or_usual
     for name, own in mixes.indices.items():
         latest = own[plant.day[own] >= today - CURRENT_DAYS][-LATEST_BATCHES:]
@@ -59,7 +59,7 @@ class RecipeLaw:
         others = [f.x @ (f.coefficients * ~f.of_cause(RECIPE, WATER, BASELINE)) for f in fits]
         self.roles, tested = fits[0].series.roles, of_all("weight") > 0.5
         name, alike = numbered(of_all("mix")), numbered(of_all("kind"), of_all("cement_type"))
-        terms = (made := Recipes(amounts := of_all("amounts"), self.roles)).terms()
+        terms = (made := RecipeTotals(amounts := of_all("amounts"), self.roles)).terms()
         mean, sd = np.array([(term.mean, term.sd) for term in terms]).T
 
         def fitted(values: Floats, alike: Ints, prior: Floats) -> tuple[Floats, Floats]:
@@ -83,7 +83,7 @@ class RecipeLaw:
 
     def terms(self, amounts: Floats) -> Floats:
         """For each recipe, what the coefficients multiply."""
-        return np.array(list(Recipes(amounts, self.roles).terms().values())).T
+        return np.array(list(RecipeTotals(amounts, self.roles).terms().values())).T
 
     def slope(self, recipe: Floats | None) -> float:
         """The change in log strength for one of log(binder / water)."""

@@ -34,7 +34,7 @@ class Input(NamedTuple):
     sd: float
 
 
-class Recipes:
+class RecipeTotals:
     """The totals of some `amounts`: (recipes, materials). `binder` is NaN where there is none."""
 
     def __init__(self, amounts: Floats, roles: Mapping[str, Role]) -> None:
@@ -59,7 +59,9 @@ class Recipes:
         return terms
 
 
-def batch_inputs(batches: Register, made: Recipes, pooled: Flags) -> Iterator[tuple[Input, Floats]]:
+def batch_inputs(
+    batches: Register, made: RecipeTotals, pooled: Flags
+) -> Iterator[tuple[Input, Floats]]:
     """The inputs of batches in casting order; NaN where unknown.
 
     A `pooled` batch is compared with others through its recipe. In the rest, the recipe's

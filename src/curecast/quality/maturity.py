@@ -78,7 +78,7 @@ def _earned(law: MaturityFunction, log: TemperatureLog, sds: float) -> tuple[Flo
     return days, np.append(0, np.cumsum(np.diff(days) * rate))
 
 
-class Result(NamedTuple):
+class CuredResult(NamedTuple):
     age: float
     mpa: float
     log: TemperatureLog | None = None
@@ -121,7 +121,7 @@ class InPlaceCurve:
         level = self.level**power
         return replace(tank, location=level * mean, scale=np.maximum(level * sd, 1e-9))
 
-    def calibrated(self, own: list[Result], others: list[Result]) -> Self:
+    def calibrated(self, own: list[CuredResult], others: list[CuredResult]) -> Self:
         """As its `own` site-cured results and its mix's `others` show it.
 
         A result with a log sets the level; one without may have been warmer, so can only slow it.
@@ -140,10 +140,10 @@ class InPlaceCurve:
             return replace(self, pace=pace, level=level, tested=own[-1].age)
         return replace(self, pace=min([pace, *map(self._pace, own[-1:])]), level=level)
 
-    def _level(self, result: Result) -> float:
+    def _level(self, result: CuredResult) -> float:
         return result.mpa / max(float(self.at(result.age).mean), 0.1)
 
-    def _pace(self, result: Result) -> float:
+    def _pace(self, result: CuredResult) -> float:
         """The age at which the tank gives this result, over the maturity that it had; at most 1."""
         worth = np.interp(result.mpa, [0, *np.sort(self.tank.mean)], [0, *self.ages])
         return float(np.clip(worth / max(self.maturity(result.age), 1e-9), 1e-3, 1))

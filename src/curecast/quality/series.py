@@ -9,7 +9,7 @@ import pandas as pd
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.quality.concretes import mix_names, numbered
-from curecast.quality.inputs import Recipes, batch_inputs, logged, surroundings
+from curecast.quality.inputs import RecipeTotals, batch_inputs, logged, surroundings
 from curecast.quality.requirements import results_at
 from curecast.quality.specification import Specification
 from curecast.register.register import Register
@@ -41,7 +41,7 @@ class Series:
         self.cement_type, names = batches.labels("cement_type"), mix_names(batches)
         self.mix = np.where(names == "", batches.labels("strength_class"), names)
         self.amounts = batches.batches[list(self.roles)].to_numpy(float)
-        made, mix = Recipes(self.amounts, self.roles), numbered(self.mix)
+        made, mix = RecipeTotals(self.amounts, self.roles), numbered(self.mix)
         pooled = (np.bincount(mix)[mix] < MIN_REPEATS) & (made.binder > 0)
         self.kind = numbered(self.source, judged_on(batches), specified := asked.ages(batches))
         self.cell = numbered(self.kind, np.where(pooled, -1, mix))

@@ -17,7 +17,7 @@ from curecast.model.protocol import Forecaster
 from curecast.notes import Note, Option, joined
 from curecast.quality import maturity
 from curecast.quality.caution import CautiousForecaster, mix_medians
-from curecast.quality.maturity import InPlaceCurve, Logs, Result, TemperatureLog
+from curecast.quality.maturity import CuredResult, InPlaceCurve, Logs, TemperatureLog
 from curecast.quality.outliers import voided
 from curecast.quality.rules import Rules
 from curecast.register.recipes import mixes
@@ -94,23 +94,23 @@ def striking_ages(
     return Striking(pd.DataFrame(table), batches, pours, notes=tuple(notes))
 
 
-def _results(register: Register, site: bool, logs: Logs) -> defaultdict[int, list[Result]]:
+def _results(register: Register, site: bool, logs: Logs) -> defaultdict[int, list[CuredResult]]:
     """Each batch's site-cured results, or else its tank-cured ones, by age."""
     results, names, found = register.result_columns, register.labels("batch"), defaultdict(list)
     for n in np.flatnonzero((results["curing"] == "site") == site):
         row, age, mpa = (results[name][n] for name in ("row", "age_days", "strength_mpa"))
-        found[row].append(Result(age, mpa, logs.get(names[row])))
+        found[row].append(CuredResult(age, mpa, logs.get(names[row])))
     return found
 
 
 def _of_mixes(
     judge: CautiousForecaster, batches: Register, history: Register, logs: Logs
-) -> defaultdict[int, list[Result]]:
+) -> defaultdict[int, list[CuredResult]]:
     """For each batch, the latest credible site-cured results of its mix's others, cast no later."""
     if results := _results(history, True, logs):
         history = history.select(np.array(list(results)))
         results = _results(voided(history, judge.too_strong(history)), True, logs)
-    found, mix = defaultdict[int, list[Result]](list), np.zeros(len(history) + len(batches))
+    found, mix = defaultdict[int, list[CuredResult]](list), np.zeros(len(history) + len(batches))
     if not results:
         return found
     if columns := [name for name in ("mix_code", *history.materials) if history.has(name)]:
@@ -137,7 +137,11 @@ def _from_casting(log: TemperatureLog | None, cast: float, name: str) -> Tempera
 
 
 def _answer(
-    curve: InPlaceCurve, asked: Question, site: list[Result], tank: list[Result], youngest: float
+    curve: InPlaceCurve,
+    asked: Question,
+    site: list[CuredResult],
+    tank: list[CuredResult],
+    youngest: float,
 ) -> dict[str, Any]:
     """A batch's row. No age is earlier than the tank's first, or a specimen that fell short."""
     log, strength, risk = curve.log, asked.strength, 1 - asked.confidence

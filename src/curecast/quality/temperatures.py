@@ -15,7 +15,7 @@ from curecast.quality.maturity import MAX_FRESH_C, Logs, TemperatureLog
 from curecast.reader.cells import DAY, Cells, Dates, latest
 from curecast.reader.layout import read_table
 from curecast.reader.sheets import Source
-from curecast.reader.table import Column
+from curecast.reader.table import SheetColumn
 from curecast.units import FAHRENHEIT
 
 PLAUSIBLE_C, POWER_ON_C = (-50.0, 100.0), 85.0
@@ -55,7 +55,7 @@ def read_log(source: Source, units: str | None = None) -> tuple[Logs, list[str]]
 
     if (table := read_table(source, is_header)) is None:
         raise InputError(f"The log has no time column beside a temperature column. {_EXAMPLE}")
-    of, notes = defaultdict[str, list[Column]](list), list[str]()
+    of, notes = defaultdict[str, list[SheetColumn]](list), list[str]()
     for column in (column for column in table.columns if column.filled.any()):
         bare = re.fullmatch(f"{_SENSOR}|{_PLACE}", column.header.lower())
         names = bare and np.isnan(column.numbers().values).all()  # Of sensors, or of places.
@@ -83,18 +83,18 @@ def read_log(source: Source, units: str | None = None) -> tuple[Logs, list[str]]
     return logs, list(dict.fromkeys(notes))
 
 
-def _named(column: Column) -> np.ndarray:
+def _named(column: SheetColumn) -> np.ndarray:
     """Each row's batch, sensor or date, which holds until the next is named."""
     return column.text()[latest(column.filled)]
 
 
-def _refuse(faulty: Flags | None, column: Column, wanted: str) -> None:
+def _refuse(faulty: Flags | None, column: SheetColumn, wanted: str) -> None:
     for row in np.flatnonzero(faulty if faulty is not None else [])[:1]:
         text = "'{cell}' is not {wanted}. Correct it, or remove the row."
         raise InputError(Note(text, place=column.where(row), cell=column.shown(row), wanted=wanted))
 
 
-def _celsius(column: Column, units: str | None, notes: list[str]) -> Floats:
+def _celsius(column: SheetColumn, units: str | None, notes: list[str]) -> Floats:
     values, unread, _ = column.numbers(typical=20)
     if unread is not None:
         fault = column.each(lambda cell: bool(_FAULT.fullmatch(str(cell))), bool)
@@ -114,7 +114,7 @@ def _celsius(column: Column, units: str | None, notes: list[str]) -> Floats:
     return FAHRENHEIT.to_si(values) if fahrenheit else values
 
 
-def _times(of: dict[str, list[Column]], clock: Column) -> tuple[Floats, bool]:
+def _times(of: dict[str, list[SheetColumn]], clock: SheetColumn) -> tuple[Floats, bool]:
     """Each row's time in days, and whether those count from 1970 and not from casting."""
     counted = []
     for column in of["elapsed"]:

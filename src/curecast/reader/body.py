@@ -13,7 +13,7 @@ from curecast.reader.cells import latest
 from curecast.reader.evidence import has_digits
 from curecast.reader.headers import AMOUNTS, DATES, FIGURES, RESULTS, read_header
 from curecast.reader.specimens import parse_specimen
-from curecast.reader.table import Column, Line, Table
+from curecast.reader.table import Line, SheetColumn, Table
 from curecast.reader.typed import as_text, is_date, to_number
 from curecast.reader.vocabulary import cell_words, is_blank, key
 from curecast.register.grades import find_grade
@@ -193,7 +193,9 @@ def _add_titles(table: Table, among: list[int], keep: Flags) -> None:
             stated.setdefault(topic, (label, np.full(len(table), "", object)))[1][row] = value
     for topic, (label, raw) in stated.items():
         said, terms = read_header((label,), forgiving=False), (topic, *_TOPICS[topic])
-        column = Column(raw[latest(raw != "")], table=table, place=-1, parts=(label,), **vars(said))
+        column = SheetColumn(
+            raw[latest(raw != "")], table=table, place=-1, parts=(label,), **vars(said)
+        )
         if any(c.says(*terms) or c.kind == said.kind != "ignore" for c in table.columns):
             continue
         if topic == "age" and not raw[1:].any():

@@ -11,7 +11,7 @@ from curecast.arrays import Flags, Floats
 from curecast.reader.cells import DAY, ORDERS, latest
 from curecast.reader.headers import DATES, RESULTS
 from curecast.reader.records import Records
-from curecast.reader.table import Column, Table
+from curecast.reader.table import SheetColumn, Table
 from curecast.reader.typed import dated
 from curecast.reader.values import Span, measure
 from curecast.register.columns import SPECIFIED_AGE_DAYS
@@ -26,7 +26,7 @@ _NAMES = ("batch", "location", "mix_code")
 _EPOCH = date(1970, 1, 1)
 
 Typed = tuple[int, ...]
-Cell = tuple[Column, int]
+Cell = tuple[SheetColumn, int]
 _ONE_AGE = 1.15
 """Columns of specimens of one age differ by less than this factor."""
 _OFF_SCHEDULE = 2
@@ -68,7 +68,7 @@ def settle_dates(table: Table, elsewhere: str) -> None:
         column.set_aside(unread, "is not a date. Write it like 2026-03-31.")
 
 
-def _stated_order(column: Column) -> str:
+def _stated_order(column: SheetColumn) -> str:
     letters = "".join(filter(str.isalpha, column.header.lower()))
     month_first = "mmdd" in letters and "ymm" not in letters
     return column.unit_among(ORDERS) or ("dmy" if "ddmm" in letters else "mdy" * month_first)
@@ -89,7 +89,7 @@ def _order_by_ages(table: Table) -> str:
     return fitting[0] if len(fitting) == 1 else ""
 
 
-def _due(test: Column) -> Floats:
+def _due(test: SheetColumn) -> Floats:
     """The age that each row's test should have; NaN if none is stated, or only an unlikely one."""
     ages = [column for column in test.table.of("age_days") if column.units in ((), ("days",))]
     if test.age or not ages:
@@ -112,7 +112,7 @@ class _Slips:
     Dates are held as `days` since 1970.
     """
 
-    def __init__(self, cast: Column, tests: list[Column], order: str) -> None:
+    def __init__(self, cast: SheetColumn, tests: list[SheetColumn], order: str) -> None:
         self.cast, self.order, self.due = cast, order, {test: _due(test) for test in tests}
         self.days = {column: _days(column.values) for column in (cast, *tests)}
         # A month-first spreadsheet turns a day-first 2/3 into 3 February, and leaves 14/3 as text.
@@ -161,7 +161,7 @@ class _Slips:
             starts[n] = self._casting(heads[n], tests, span, astray[n])
         return starts[run]
 
-    def _confirms(self, test: Column, starts: Floats) -> Flags:
+    def _confirms(self, test: SheetColumn, starts: Floats) -> Flags:
         """Which tests are at about their due age or, with none due, at a usual one."""
         ages, due = self.days[test] - starts, self.due[test]
         return (_misfit(ages, due) < 1) | (np.isnan(due) & (ages > 0) & (ages <= _USUAL_DAYS))
@@ -183,7 +183,7 @@ class _Slips:
 
         return min(options, key=total)[1]
 
-    def _test(self, test: Column, row: int, start: float) -> tuple[float, float]:
+    def _test(self, test: SheetColumn, row: int, start: float) -> tuple[float, float]:
         """The cost and the day of a test date's best reading. One that is possible is only ever
         swapped, and then only to meet its due age or where the orders are mixed."""
         own, due = self.days[test][row], self.due[test][row]
@@ -195,7 +195,7 @@ class _Slips:
         costs += _misfit(days - start, due)
         return costs.min(), days[costs.argmin()]
 
-    def _typed(self, column: Column, row: int) -> Typed:
+    def _typed(self, column: SheetColumn, row: int) -> Typed:
         """A date's year, month and day, with 0 for what is illegible."""
         if not np.isnan(self.days[column][row]):
             return (_EPOCH + timedelta(self.days[column][row])).timetuple()[:3]
@@ -258,7 +258,7 @@ class Ages:
             names = records.labels("batch")
             self.new_batch = records.opens & ((names != np.append("", names[:-1])) | (names == ""))
         stated, dated = table.of("age_days"), table.of("test_date") if self.cast else []
-        self.columns: dict[Column, Floats] = {}
+        self.columns: dict[SheetColumn, Floats] = {}
         for number, column in enumerate(stated or dated):
             ages, says = measure(column, tested) if stated else self._by_date(column), column.filled
             if len(stated) == len(dated):
@@ -269,7 +269,7 @@ class Ages:
         if len(self.columns) == 1:
             records.slot = self.columns[column]
 
-    def of(self, result: Column) -> Floats:
+    def of(self, result: SheetColumn) -> Floats:
         """Each row's age for a column of results; NaN where it has none."""
         if result.age is not None:
             return self._by_header(result.age)
@@ -306,7 +306,7 @@ class Ages:
             found[believed] = days[believed]
         return found
 
-    def _by_date(self, test: Column) -> Floats:
+    def _by_date(self, test: SheetColumn) -> Floats:
         """Calendar days since casting; for a young specimen with times of day, the exact age."""
         cast = self.table.of("cast_date")[0].values
         start, end = cast[latest(~np.isnat(cast) | self.new_batch)], test.values
@@ -315,7 +315,7 @@ class Ages:
         return np.where(timed, exact, (last - first) / DAY)
 
 
-def _checked(column: Column, stated: Floats, dated: Floats, tested: Flags) -> Floats:
+def _checked(column: SheetColumn, stated: Floats, dated: Floats, tested: Flags) -> Floats:
     """The stated ages, with the dates' where there is none. A formula over a mistyped date gives
     an age that is as wrong as the date was."""
     table, apart = column.table, tested & (np.abs(stated - dated) > 1 + 0.1 * stated)

@@ -10,7 +10,7 @@ from curecast.arrays import Flags, Floats, Ints
 from curecast.reader.cells import Cells, groups_of, latest, mean_of, sampled
 from curecast.reader.headers import AMOUNTS, read_header
 from curecast.reader.specimens import parse_specimen
-from curecast.reader.table import Column, Table
+from curecast.reader.table import SheetColumn, Table
 from curecast.reader.typed import as_text, is_date, to_number
 from curecast.reader.vocabulary import cell_words, is_blank, key, mentions
 from curecast.register.grades import EN_206_CLASSES, find_grade
@@ -21,62 +21,62 @@ MAX_FACTOR_LEVELS, _MAX_AGES = 50, 6
 _NAMED_GRADE = re.compile(r"(?i)M[ :-]*[1-8][05]|L?C ?\d\d/\d\d")
 
 
-def _share(column: Column, test: Callable[[str], object]) -> float:
+def _share(column: SheetColumn, test: Callable[[str], object]) -> float:
     """The share of a column's first distinct values that pass a test."""
     texts = [as_text(value) for value in column.sample if not is_blank(value)]
     return sum(bool(test(text)) for text in texts) / max(len(texts), 1)
 
 
-def _mostly(test: Callable[[str], object]) -> Callable[[Column], bool]:
+def _mostly(test: Callable[[str], object]) -> Callable[[SheetColumn], bool]:
     return lambda column: _share(column, test) >= 0.5
 
 
 has_digits = _mostly(re.compile(r"\d").search)
 
 
-def _few(column: Column) -> bool:
+def _few(column: SheetColumn) -> bool:
     """Labels that many rows share, and that are no verdict on the results."""
     few = 1 < len(column.coded[1]) - 1 <= min(MAX_FACTOR_LEVELS, column.filled.sum() / 3)
     return few and not column.listed("verdict").any()
 
 
-def _trials(column: Column) -> bool:
+def _trials(column: SheetColumn) -> bool:
     said = {key(as_text(value)) for value in column.sample}
     if column.says("trial"):
         return bool(said - {"1"}) and said <= cell_words("yes", "no")
     return len(said) < 6 and any(mentions(word, "trial") for word in said)
 
 
-def _moulds(column: Column) -> bool:
+def _moulds(column: SheetColumn) -> bool:
     """Under a header of size or type, a bare 150 will do."""
     plain = re.compile("" if column.says("size", "type") else r"[ x]|^\D+$|^1[05]0\D").search
     return _share(column, lambda text: plain(text) and parse_specimen(text).label) >= 0.5
 
 
-def _round(column: Column) -> bool:
+def _round(column: SheetColumn) -> bool:
     classes = ((values := column.positive) % 5 == 0) | np.isin(values, EN_206_CLASSES)
     return len(values) > 0 and bool((classes & ((values < 1000) | (values % 50 == 0))).all())
 
 
-def _all_classes(column: Column) -> bool:
+def _all_classes(column: SheetColumn) -> bool:
     """Too many round figures for chance."""
     steps = (values := column.positive) % np.where(values < 1000, 5, 250) == 0
     return len(values) >= 5 and len(set(values)) >= 3 and bool(steps.all())
 
 
-def _counts(column: Column) -> bool:
+def _counts(column: SheetColumn) -> bool:
     runs = len(first := column.head[:1000]) >= (8 if column.place else 3) and first[0] in (0, 1)
     return bool(runs and (np.diff(first) == 1).all()) or not (column.parts or column.place)
 
 
-def _specimen_sized(column: Column) -> bool:
+def _specimen_sized(column: SheetColumn) -> bool:
     """A length by itself, or a diameter of 0.2 mm, is a fibre's and not a specimen's."""
     sizes = [c for c in column.table.columns if c.says("dimension") and not c.says("material")]
     round_ = any(c.says("diameter") and c.positive.min(initial=2) >= 2 for c in sizes)
     return round_ or all(any(c.says(side) for c in sizes) for side in ("length", "width"))
 
 
-def _gains(column: Column, *terms: str) -> list[tuple[float, float, float]]:
+def _gains(column: SheetColumn, *terms: str) -> list[tuple[float, float, float]]:
     """Beside each column of strengths that has one of the `terms`: the earlier of the two ages,
     the later, and the ratio of the later values to the earlier."""
     gains = []
@@ -87,19 +87,19 @@ def _gains(column: Column, *terms: str) -> list[tuple[float, float, float]]:
     return gains
 
 
-def _out_of_line(column: Column) -> bool:
+def _out_of_line(column: SheetColumn) -> bool:
     """Whether the column cannot be the same concrete as the strengths at other ages."""
     gains = _gains(column, "aged" if column.says("unfamiliar") else "named")
     return any(gain < 0.5 or (gain > 6 and early >= 7) for early, _, gain in gains)
 
 
-def _in_line(column: Column) -> bool:
+def _in_line(column: SheetColumn) -> bool:
     """Whether it gains on the other strengths about as ACI 209's t / (4 + 0.85 t) does."""
     gains = _gains(column, "aged")
     return any(0.7 < gain * (0.85 + 4 / late) / (0.85 + 4 / t) < 1.4 for t, late, gain in gains)
 
 
-def _strength_rises_with(column: Column) -> bool:
+def _strength_rises_with(column: SheetColumn) -> bool:
     if len({result.age for result in column.table.of("strength_mpa")}) != 1:
         return False
     strengths = column.table.of("strength_mpa")[0].head
@@ -107,13 +107,13 @@ def _strength_rises_with(column: Column) -> bool:
     return bool(len(early) and len(late) and late.mean() > 1.1 * early.mean())
 
 
-def _size(column: Column) -> float:
+def _size(column: SheetColumn) -> float:
     """An amount as a share of the coarse aggregate."""
     stone = sum(c.median for c in column.table.of("material") if c.role == "coarse")
     return column.median / (stone or 1100)
 
 
-def _replaces_cement(column: Column) -> bool:
+def _replaces_cement(column: SheetColumn) -> bool:
     """Whether a column comes in a binder's doses, and steadies the cement when added to it."""
     if not (cement := next((c for c in column.table.of("material") if c.role == "cement"), None)):
         return False
@@ -122,7 +122,7 @@ def _replaces_cement(column: Column) -> bool:
     return bool(usual and np.std(cement.positive + amounts) < 0.6 * np.std(cement.positive))
 
 
-def _completes_recipe(column: Column) -> bool:
+def _completes_recipe(column: SheetColumn) -> bool:
     """Whether the recipes fill a cubic metre with this column, and fall short or vary without."""
     parts = [c for c in column.table.of("material") if not c.says("of_binder")]
     if not {"water", "cement"} <= {c.role for c in parts} or (column.head < 0).any():
@@ -140,7 +140,7 @@ def _codes(table: Table, *kinds: str) -> Ints:
     return groups_of(sampled(table.any_of()), *cells)[latest(sampled(table.filled(*kinds)))]
 
 
-def _spans_recipes(column: Column) -> bool:
+def _spans_recipes(column: SheetColumn) -> bool:
     """Whether most rows share their name and date with another recipe, as a study's do."""
     if not column.table.first("material") or (named := sampled(column.filled)).sum() < 4:
         return False
@@ -150,11 +150,11 @@ def _spans_recipes(column: Column) -> bool:
     return bool((kinds[names] > 1).mean() > 0.5 and (kinds - 1).clip(0).sum() > 1)
 
 
-def _is_unique(column: Column) -> bool:
+def _is_unique(column: SheetColumn) -> bool:
     return bool(np.bincount(column.coded[0][column.filled]).max(initial=0) < 2)
 
 
-def _names_specimens(column: Column) -> bool:
+def _names_specimens(column: SheetColumn) -> bool:
     """Whether no two rows share a name, though one casting has rows for several ages."""
     table, known = column.table, ("cast_date", "mix_code", "source", "location", "strength_class")
     if not (table.first("age_days", "test_date") and column.filled.all() and _is_unique(column)):
@@ -164,7 +164,7 @@ def _names_specimens(column: Column) -> bool:
     return bool(tests.max(initial=0) > castings.max(initial=0) > 0)
 
 
-def _in_sets(column: Column) -> bool:
+def _in_sets(column: SheetColumn) -> bool:
     """Whether each row has its own name, but only every few rows a serial number or an average,
     and the rows between are of the same day and place."""
     table, known = column.table, ("cast_date", "location")
@@ -175,7 +175,7 @@ def _in_sets(column: Column) -> bool:
     return any(0.7 * castings <= sets.sum() <= sampled(column.filled).sum() / 2 for sets in marks)
 
 
-def _names_batches(column: Column) -> bool:
+def _names_batches(column: SheetColumn) -> bool:
     """A "Cube ref" names the batch where one casting's rows share it, or a row holds every age."""
     table, names = column.table, groups_of(sampled(column.coded[0]))
     days = _codes(table, "cast_date")
@@ -188,7 +188,7 @@ def _names_batches(column: Column) -> bool:
     return _is_unique(column) and not (of_specimens or table.first("age_days", "test_date"))
 
 
-def leak(column: Column) -> str:
+def leak(column: SheetColumn) -> str:
     """Why a column that nothing names could come from the results; or "" if it could not."""
     table, values = column.table, column.head
     slots = _codes(table, "age_days", "test_date")
@@ -229,7 +229,7 @@ def _follows(values: Floats, strength: Floats, limit: float) -> bool:
     return bool(correlation > limit or correlation < -max(limit, 0.99))
 
 
-def _changes(column: Column, given: Flags, slots: Ints) -> bool:
+def _changes(column: SheetColumn, given: Flags, slots: Ints) -> bool:
     """Whether it differs within a named batch; or, told apart by it, hardly any mix would keep
     results at two ages."""
     named = column.table.filled("batch").any()
@@ -240,7 +240,7 @@ def _changes(column: Column, given: Flags, slots: Ints) -> bool:
     return bool(split.max() > whole.max() if named else before >= 2 and after < 0.2 * before)
 
 
-OWN_TESTS: dict[str, Callable[[Column], object]] = {
+OWN_TESTS: dict[str, Callable[[SheetColumn], object]] = {
     "?empty": lambda c: all(map(is_blank, c.sample)),
     "?numbers": _mostly(lambda text: to_number(text) is not None),
     "?dates": _mostly(is_date),
@@ -264,7 +264,7 @@ OWN_TESTS: dict[str, Callable[[Column], object]] = {
 
 _JOINT = (_specimen_sized, _out_of_line, _in_line, _strength_rises_with, _replaces_cement)
 _OF_NAMES = (_spans_recipes, _names_specimens, _in_sets, _names_batches)
-JOINT_TESTS: dict[str, Callable[[Column], object]] = {
+JOINT_TESTS: dict[str, Callable[[SheetColumn], object]] = {
     "?leads": lambda c: c is c.table.columns[0] and (c.table.turned or not c.parts),
     "?last": lambda c: c is c.table.columns[-1] and 5 < c.median < 200,
     "?own_age": lambda c: all(other.age != c.age for other in c.table.of("strength_mpa")),

@@ -12,7 +12,7 @@ from curecast.reader.cells import Cells, latest
 from curecast.reader.evidence import USUAL_AGES
 from curecast.reader.headers import FIGURES, RESULTS, Meaning, read_header
 from curecast.reader.sheets import MAX_COLUMNS, TOP_ROWS, Sheet, Source, load
-from curecast.reader.table import Column, Line, Table
+from curecast.reader.table import Line, SheetColumn, Table
 from curecast.reader.typed import WITH_AGE, as_text, is_date, is_figure, to_number
 from curecast.reader.vocabulary import is_blank, words
 
@@ -237,6 +237,6 @@ def _table(sheet: Sheet, header: list[Line], start: int, end: int) -> Table:
                     raw[row - start : last - start + 1] = raw[row - start]
         if place >= max(sheet.fields[:start], default=MAX_COLUMNS):  # More fields than headers.
             said = Meaning(kind="surplus", terms=frozenset({"exact"}))
-        column = Column(raw, comma, table=table, place=place, parts=parts, **vars(said))
+        column = SheetColumn(raw, comma, table=table, place=place, parts=parts, **vars(said))
         table.columns += [column] if parts or column.filled.any() else []
     return table

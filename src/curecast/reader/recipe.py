@@ -11,7 +11,7 @@ from curecast.reader.cells import Numbers
 from curecast.reader.headers import AMOUNTS
 from curecast.reader.quantities import DOSES, OF_BINDER, PER_LOAD, RATIOS, WETNESS
 from curecast.reader.records import Records
-from curecast.reader.table import Column, Table
+from curecast.reader.table import SheetColumn, Table
 from curecast.reader.values import checked, in_us_units, measure
 from curecast.register.columns import MATERIALS
 
@@ -83,7 +83,7 @@ def _convert(table: Table, volume: Floats | None) -> None:
         column.values = checked(column, found, (0, 1 if unit in OF_BINDER else _MAX_KG))
 
 
-def _typed(column: Column) -> Numbers:
+def _typed(column: SheetColumn) -> Numbers:
     """The numbers as typed. Sets the column's unit if its header or its cells state one."""
     unit, role = column.unit_among(DOSES) or "%" * column.says("share"), column.role or ""
     per_volume = unit if column.table.first("volume") else _PER_VOLUME.get(unit or "kg", unit)
@@ -104,7 +104,9 @@ def _typed(column: Column) -> Numbers:
     return Numbers(values, unread)
 
 
-def _basis(table: Table, typed: dict[Column, Floats], volume: Floats | None) -> tuple[str, bool]:
+def _basis(
+    table: Table, typed: dict[SheetColumn, Floats], volume: Floats | None
+) -> tuple[str, bool]:
     """The unit of a bare figure, "kg" or "lb", and whether amounts are for a whole load: whichever
     brings the main materials nearest to what a cubic metre holds."""
     if volume is None and all(column.name == column.header and not column.unit for column in typed):
@@ -226,11 +228,11 @@ def _total(records: Records, *roles: str) -> Floats:
     return np.nansum([np.zeros(len(records)), *found], axis=0)
 
 
-def _ratio(column: Column, treatment: str) -> Floats:
+def _ratio(column: SheetColumn, treatment: str) -> Floats:
     column.treatment = treatment
     return measure(column)
 
 
-def _as_input(records: Records, name: str, column: Column) -> None:
+def _as_input(records: Records, name: str, column: SheetColumn) -> None:
     records.fields[name], records.kinds[name] = column.numbers().values, "covariate"
     column.treatment = "an input, as it gives no mass"

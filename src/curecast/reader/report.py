@@ -17,7 +17,7 @@ from curecast.reader.headers import RESULTS
 from curecast.reader.records import Records
 from curecast.reader.roles import LIKELY, SURE
 from curecast.reader.sheets import Sheet
-from curecast.reader.table import REPAIRED, Column, Log, Table, letters, short
+from curecast.reader.table import REPAIRED, Log, SheetColumn, Table, letters, short
 from curecast.reader.typed import as_text
 from curecast.reader.vocabulary import data
 from curecast.register import recipes
@@ -129,7 +129,7 @@ class ReadReport(Analysis):
         return table_in(self.units, pd.DataFrame(found, columns=columns, dtype=object))
 
 
-def _described(column: Column) -> tuple[str, ...]:
+def _described(column: SheetColumn) -> tuple[str, ...]:
     table, name = column.table, column.reading()
     treated = data("roles")["treatments"].get(column.kind, "measurement" * (name in MEASUREMENTS))
     if column.age and column.kind in (*RESULTS, "age_date"):

@@ -14,7 +14,7 @@ from curecast.reader.headers import DIMENSIONS, RESULTS
 from curecast.reader.quantities import QUANTITIES, STRESS
 from curecast.reader.records import Records, Specimens
 from curecast.reader.specimens import Mould, cube, cylinder, parse_specimen
-from curecast.reader.table import Column, Table, short
+from curecast.reader.table import SheetColumn, Table, short
 from curecast.reader.typed import WITH_AGE
 from curecast.reader.values import checked, likely_unit, measure
 from curecast.reader.vocabulary import cell_words, data, is_blank, key
@@ -75,7 +75,7 @@ def add_results(table: Table, records: Records) -> None:
             records.fields[name] = np.where(said != "", said, records.fields.get(name, said))
 
 
-def _pieces(column: Column) -> list[tuple[Column, Floats]]:
+def _pieces(column: SheetColumn) -> list[tuple[SheetColumn, Floats]]:
     """A column for each specimen in cells like "31.5/32.0", with the ages in "31.8 @ 8 days"."""
 
     def split(value: object) -> list[tuple[object, float]]:
@@ -103,7 +103,7 @@ def _other_tests(table: Table) -> Flags:
     return other
 
 
-def _measure(column: Column, alike: list[Column]) -> None:
+def _measure(column: SheetColumn, alike: list[SheetColumn]) -> None:
     """Read a column in MPa or kN. Those with no unit share their neighbours', or one guess."""
     units = {other: other.unit_among(QUANTITIES[column.kind].units) for other in alike}
     if not units[column] and not column.unit:
@@ -123,7 +123,7 @@ def _measure(column: Column, alike: list[Column]) -> None:
         column.values = checked(column, Numbers(values), _POSSIBLE)
 
 
-def _from_load(load: Column, area: Floats, results: list[Column]) -> None:
+def _from_load(load: SheetColumn, area: Floats, results: list[SheetColumn]) -> None:
     """Turn loads into strengths, in the rows where no strength of their age is given."""
     table, force = load.table, load.values
     stated = [c for c in results if c.kind != "load" and c.age in (load.age, None)]
@@ -152,7 +152,7 @@ def _from_load(load: Column, area: Floats, results: list[Column]) -> None:
     load.bad &= ~covered
 
 
-def _gave_nothing(column: Column) -> Flags:
+def _gave_nothing(column: SheetColumn) -> Flags:
     """The cells that say "lost", and errors such as #DIV/0! that no test still to come explains."""
     lost, errors = column.table.any_of(), column.table.any_of()
     if column.raw.dtype == object:
@@ -166,7 +166,7 @@ def _gave_nothing(column: Column) -> Flags:
     return lost | (overtaken & rare if formulas else errors)
 
 
-def _has_formulas(column: Column, marks: Flags) -> bool:
+def _has_formulas(column: SheetColumn, marks: Flags) -> bool:
     """A column of formulas has no blanks, and marks each test that is still to come."""
     pending = marks.sum() > 1 and (marks[-1] or marks.mean() > 0.05)
     return bool(pending and (column.filled | marks).mean() > 0.9)
@@ -225,7 +225,7 @@ def _void(table: Table) -> Flags:
     return void
 
 
-def _remarked(column: Column, group: str) -> Ints:
+def _remarked(column: SheetColumn, group: str) -> Ints:
     """Whether each remark opens with a word of this list in cells.toml (2), has a later clause
     that says it (1), or neither (0). "Void near top face" is neither."""
     every = "\n".join(map(str, column.coded[1])).casefold() if column.has_text else ""

@@ -15,7 +15,7 @@ from curecast.reader.evidence import JOINT_TESTS, OWN_TESTS, leak
 from curecast.reader.headers import AMOUNTS, DIMENSIONS, OWN_COLUMNS, RESULTS, Rule, candidates
 from curecast.reader.quantities import QUANTITIES, WETNESS
 from curecast.reader.specimens import parse_specimen
-from curecast.reader.table import Column, Table, quoted
+from curecast.reader.table import SheetColumn, Table, quoted
 from curecast.register import columns as own
 
 SURE, LIKELY = 60, 45
@@ -64,7 +64,7 @@ def choose_roles(table: Table, given: set[str]) -> None:
         _tell(table)
 
 
-def _claims(column: Column, number: int) -> Iterator[tuple[int, int, Rule]]:
+def _claims(column: SheetColumn, number: int) -> Iterator[tuple[int, int, Rule]]:
     """The rules that a column's header and own values allow, each with its place in the queue."""
     change = sum(points for term, points in _ADJUSTMENTS.items() if column.says(term))
     for rule in (*candidates(column.terms), Rule(0, [], ["ignore"], "text")):
@@ -72,13 +72,13 @@ def _claims(column: Column, number: int) -> Iterator[tuple[int, int, Rule]]:
             yield 10 * (not column.filled.any()) - rule.score - change, number, rule
 
 
-def _holds(column: Column, given: set[str], test: str) -> object:
+def _holds(column: SheetColumn, given: set[str], test: str) -> object:
     if test[0] == "?":
         return (OWN_TESTS.get(test) or JOINT_TESTS[test])(column)
     return test[1:] in given if test[0] == "@" else test in column.terms
 
 
-def _gives(column: Column) -> set[str]:
+def _gives(column: SheetColumn) -> set[str]:
     """What later rules can know of a column that has its role."""
     result = column.kind in RESULTS
     tags = {
@@ -92,7 +92,7 @@ def _gives(column: Column) -> set[str]:
     return {column.kind, *(tag for tag, holds in tags.items() if holds)}
 
 
-def _follow(rule: Rule, column: Column, given: set[str]) -> None:
+def _follow(rule: Rule, column: SheetColumn, given: set[str]) -> None:
     reading = next((free for free in rule.readings if free not in _ONE_ONLY & given), "")
     if not reading:
         _outranked(column, rule.readings[0])
@@ -114,7 +114,7 @@ def _follow(rule: Rule, column: Column, given: set[str]) -> None:
         column.name = rule.readings[1]
 
 
-def _outranked(column: Column, kind: str) -> None:
+def _outranked(column: SheetColumn, kind: str) -> None:
     holders = [c for c in column.table.columns if c is not column and kind in (c.kind, c.name)]
     column.read_as("ignore", SURE, f"{quoted(holders[:1])} is used instead")
 
@@ -152,7 +152,7 @@ def _name_apart(table: Table) -> None:
 
 def _tell(table: Table) -> None:
     """Say what was guessed, and which columns like a strength, age or material are not used."""
-    told: dict[tuple[str, str], list[Column]] = {}
+    told: dict[tuple[str, str], list[SheetColumn]] = {}
     for column in (column for column in table.columns if not column.says("mapped", "exact")):
         if column.kind == "unused":
             text = "'{header}' {why}, and is not used. To use it, say what it is, as in {option}."
@@ -215,12 +215,12 @@ def set_rows(strengths: Floats, averages: Floats) -> Flags:
     return follows
 
 
-def _drop(columns: Iterable[Column], why: str) -> None:
+def _drop(columns: Iterable[SheetColumn], why: str) -> None:
     for column in columns:
         column.read_as("ignore", why=why)
 
 
-def _keep_fractions(parts: list[Column]) -> None:
+def _keep_fractions(parts: list[SheetColumn]) -> None:
     """Several columns of one material are its fractions, unless one restates the others."""
     if (role := parts[0].role) != "water" and any(column.says("exact") for column in parts):
         for column in [c for c in parts if c.header == c.label and not c.says("exact")]:
@@ -244,8 +244,8 @@ def _keep_fractions(parts: list[Column]) -> None:
             twin.refuse(text, remedy=remedy, option=twin.option("ignore"))
 
 
-def _in_other_units(column: Column, first: Column) -> bool:
-    def gist(one: Column) -> tuple[object, ...]:
+def _in_other_units(column: SheetColumn, first: SheetColumn) -> bool:
+    def gist(one: SheetColumn) -> tuple[object, ...]:
         words = one.terms - {*one.units, "mass", "of_binder"} if one.kind == "material" else None
         return words, one.figures, one.specimen, one.curing
 
@@ -277,7 +277,7 @@ def _give_ages(table: Table) -> None:
 def _find_mould(table: Table) -> None:
     """A strength is its load over an area, which tells a mould that nothing else states."""
 
-    def in_si(column: Column) -> Floats:
+    def in_si(column: SheetColumn) -> Floats:
         units = QUANTITIES[column.kind].units
         size = units[unit].size if (unit := column.unit_among(units)) else 1
         return np.where(column.head > 0, column.head * size, np.nan)
@@ -315,7 +315,7 @@ def _drop_averages(table: Table) -> None:
             table.log.note("it is the average of what stands before it.", place=group[-1].where())
 
 
-def _is_average(last: Column, singles: list[Column]) -> bool:
+def _is_average(last: SheetColumn, singles: list[SheetColumn]) -> bool:
     """After its specimens, an average may have any header, or none."""
     values = np.array([column.head for column in (*singles, last)])
     whole = values[:, (values > 0).all(axis=0)]

@@ -16,7 +16,7 @@ from curecast.reader.recipe import add_recipes
 from curecast.reader.records import CODES, Fields, Records, known, one_spelling
 from curecast.reader.results import add_results
 from curecast.reader.roles import AVERAGE, set_rows
-from curecast.reader.table import Column, Table, listed
+from curecast.reader.table import SheetColumn, Table, listed
 from curecast.reader.typed import as_text, to_number
 from curecast.reader.values import checked, measure
 from curecast.reader.vocabulary import cell_words, key, mentions
@@ -141,7 +141,7 @@ def _label(value: object) -> str:
     return "" if _NO_LABEL.fullmatch(text) else text
 
 
-def _class(value: object, column: Column) -> str:
+def _class(value: object, column: SheetColumn) -> str:
     """A class in its usual spelling; as typed, if it is none that curecast knows."""
     text, figure = as_text(value), to_number(value)
     if figure is not None and not figure > 0:
@@ -190,7 +190,7 @@ def _has_no_figure(value: object) -> bool:
     return bool(worded) and to_number(value) is None
 
 
-def _users_own(column: Column) -> Fields:
+def _users_own(column: SheetColumn) -> Fields:
     """A covariate or property. One in US units is converted, and renamed to say so."""
     values, column.unit = checked(column, column.numbers(), (-inf, inf)), "".join(column.units[:1])
     for ending, (quantity, us_units) in _TO_SI.items():

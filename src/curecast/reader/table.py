@@ -41,7 +41,7 @@ class Log:
     problems: list[Note] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     findings: list[tuple[str, str, str, str]] = field(default_factory=list)
-    faults: dict[tuple[Column, int], Note] = field(default_factory=dict)
+    faults: dict[tuple[SheetColumn, int], Note] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
 
     def note(self, text: str, /, **values: Any) -> None:
@@ -69,7 +69,7 @@ class Log:
 
     def refuse_losses(self) -> None:
         """Log a problem for each cause of lost results, with its first cell."""
-        alike: dict[str, list[tuple[Column, int]]] = {}
+        alike: dict[str, list[tuple[SheetColumn, int]]] = {}
         for (column, row), reason in self.faults.items():
             if column.kind in _COSTLY and not reason.kind:
                 alike.setdefault(reason.text, []).append((column, row))
@@ -80,7 +80,7 @@ class Log:
 
 
 @dataclass(eq=False, kw_only=True)
-class Column(Cells, Meaning):
+class SheetColumn(Cells, Meaning):
     """A column's cells and their meaning.
 
     Attributes:
@@ -170,7 +170,7 @@ class Table:
     rows: Ints
     header: list[Line]
     titles: list[Line] = field(default_factory=list)
-    columns: list[Column] = field(default_factory=list)
+    columns: list[SheetColumn] = field(default_factory=list)
     log: Log = field(default_factory=Log)
     specimen: str = ""
     age: float | None = None
@@ -187,13 +187,13 @@ class Table:
             self.rows = self.rows[rows]
         return self
 
-    def of(self, *kinds: str) -> list[Column]:
+    def of(self, *kinds: str) -> list[SheetColumn]:
         return [column for column in self.columns if column.kind in kinds]
 
-    def first(self, *kinds: str) -> Column | None:
+    def first(self, *kinds: str) -> SheetColumn | None:
         return next(iter(self.of(*kinds)), None)
 
-    def at(self, age: float | None, kind: str = "strength_mpa") -> list[Column]:
+    def at(self, age: float | None, kind: str = "strength_mpa") -> list[SheetColumn]:
         """The columns of results whose header has this age."""
         return [column for column in self.of(kind) if column.age == age]
 
@@ -255,5 +255,5 @@ def listed(items: Iterable[object], most: int = _MAX_LISTED) -> str:
     return ", ".join(short(str(item)) for item in every[:most]) + more
 
 
-def quoted(columns: Iterable[Column]) -> str:
+def quoted(columns: Iterable[SheetColumn]) -> str:
     return listed((f"'{column.header}'" for column in columns), 40)

@@ -8,7 +8,7 @@ from curecast.arrays import Flags, Floats
 from curecast.reader.cells import Numbers
 from curecast.reader.headers import RESULTS
 from curecast.reader.quantities import QUANTITIES, US_UNITS
-from curecast.reader.table import Column, Table
+from curecast.reader.table import SheetColumn, Table
 from curecast.register import schema
 from curecast.units import Unit
 
@@ -16,7 +16,7 @@ Span = tuple[float, float]
 _UNKNOWN = Unit("?", np.nan)
 
 
-def measure(column: Column, matter: Flags | bool = True) -> Floats:
+def measure(column: SheetColumn, matter: Flags | bool = True) -> Floats:
     """A column of one of the QUANTITIES, in SI. Only the cells that `matter` are logged."""
     quantity = QUANTITIES[column.kind]
     unit = column.unit_among(quantity.units) or column.unit
@@ -34,7 +34,7 @@ def measure(column: Column, matter: Flags | bool = True) -> Floats:
     return checked(column, Numbers(values, unread), (quantity.low, quantity.high), matter)
 
 
-def checked(column: Column, found: Numbers, span: Span, matter: Flags | bool = True) -> Floats:
+def checked(column: SheetColumn, found: Numbers, span: Span, matter: Flags | bool = True) -> Floats:
     """Set aside the cells that are no numbers, or are outside the `span` of what is possible."""
     values, odd = found.values, np.abs(found.values) > 1e100
     unread = odd & False if found.unread is None else found.unread
@@ -62,7 +62,7 @@ def in_us_units(table: Table) -> bool:
     return any(US_UNITS & {c.unit, *c.units} for c in table.columns if c.kind != "ignore")
 
 
-def likely_unit(columns: list[Column]) -> str:
+def likely_unit(columns: list[SheetColumn]) -> str:
     """The unit of columns that state none: that in their cells, or SI unless their size rules
     that out. It is "?" if it cannot be told."""
     first, quantity = columns[0], QUANTITIES[columns[0].kind]

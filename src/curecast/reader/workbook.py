@@ -11,7 +11,7 @@ from curecast.reader.layout import tables_on
 from curecast.reader.mapping import as_mapping, follow, header_key
 from curecast.reader.roles import choose_roles
 from curecast.reader.sheets import Sheet
-from curecast.reader.table import Column, Log, Table, letters, listed
+from curecast.reader.table import Log, SheetColumn, Table, letters, listed
 from curecast.reader.typed import as_text
 from curecast.reader.vocabulary import mentions
 
@@ -50,7 +50,7 @@ def find_tables(
     return tables
 
 
-def keys_for(column: Column) -> list[str]:
+def keys_for(column: SheetColumn) -> list[str]:
     """What a mapping may call a column: the most exact first, and its place alone last."""
     place = f"column {letters(column.place)}"
     names = f"{column.header} ({place})", column.header, *column.parts[-1:], place

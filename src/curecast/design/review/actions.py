@@ -7,7 +7,7 @@ import numpy as np
 
 from curecast.arrays import Flags, Floats, Ints
 from curecast.design.limits import AGGREGATE, BINDER, Limit, in_roles
-from curecast.design.review.margins import Mix
+from curecast.design.review.margins import MixToday
 from curecast.design.review.options import ReviewOptions
 from curecast.design.workability import equivalent_water
 from curecast.notes import Note, joined
@@ -44,7 +44,7 @@ class Candidates:
     """
 
     def __init__(
-        self, mix: Mix, known: Mapping[str, Material], law: RecipeLaw, asked: ReviewOptions
+        self, mix: MixToday, known: Mapping[str, Material], law: RecipeLaw, asked: ReviewOptions
     ) -> None:
         self.mix, made, self.tested = mix, mix.use.recipe, np.array(True)
         self.known, self.materials = made is not None, {name: known[name] for name in law.roles}
@@ -159,7 +159,7 @@ def _durable(options: Candidates, pick: int, limits: Limits, unstated: list[Limi
     return {Note(text, lost=lost): np.all(list(kept.values()), axis=0)} if lost else {}
 
 
-def _figures(mix: Mix, options: Candidates, first: int, monthly: Ints) -> Row:
+def _figures(mix: MixToday, options: Candidates, first: int, monthly: Ints) -> Row:
     """`lines` are for the batching clerk. `YEARLY` are the months' mean, for a cubic metre."""
     all_year = monthly[mix.plant.season.argmin()] if len(monthly) > 1 else -1
     picks = np.array([first, all_year, *monthly])

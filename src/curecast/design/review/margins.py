@@ -30,7 +30,7 @@ SCATTER_ERROR = 0.06
 """The relative error of an estimated standard deviation."""
 
 
-class Plant:
+class PlantToday:
     """What the mixes of one plant share. Effects are in log strength, and arrays are by batch.
 
     Attributes:
@@ -77,7 +77,7 @@ class Plant:
         self.widened = lately if lately > WIDER_SCATTER else 1
 
 
-class Mix:
+class MixToday:
     """One mix at one plant today, against what its standard needs.
 
     Attributes:
@@ -90,7 +90,9 @@ class Mix:
             or a pour set to fail.
     """
 
-    def __init__(self, plant: Plant, use: MixInUse, row: int, mean: float, error: float) -> None:
+    def __init__(
+        self, plant: PlantToday, use: MixInUse, row: int, mean: float, error: float
+    ) -> None:
         self.plant, self.use, self.row, self.mean, self.error = plant, use, row, mean, error
         fit, series, needs, rules = plant.fit, plant.fit.series, plant.needs, plant.rules
         self.specified = needs.specified[row]
@@ -145,14 +147,16 @@ class Mix:
         return self.standard.chance(self.specified, *read, self.plant.results, mean * self.error)
 
 
-def mixes_today(register: Register, plants: list[History], needs: Requirements) -> Iterator[Mix]:
+def mixes_today(
+    register: Register, plants: list[History], needs: Requirements
+) -> Iterator[MixToday]:
     """Each plant's coded mixes in use, as they serve the highest class of their latest batches."""
     slipped, codes = register.labels("unreadable") != "", register.labels("mix_code")
     slipped[register.specimen_column("row")[list(too_strong(register, needs.specified))]] = True
     today = max(history.fit.series.day[-1] for history in plants)
     for history in (its for its in plants if its.fit.series.day[-1] >= today - CURRENT_DAYS):
         fit, series = history.fit, history.fit.series
-        plant, uses = Plant(history, today, slipped, needs), [*mixes_in_use(series, today)]
+        plant, uses = PlantToday(history, today, slipped, needs), [*mixes_in_use(series, today)]
         asked = np.nan_to_num(needs.specified[series.row])
         at = np.array([max(use.latest[::-1], key=asked.item) for use in uses])
         effect, error = fit.estimate(_inputs_today(fit, uses, at))
@@ -161,7 +165,7 @@ def mixes_today(register: Register, plants: list[History], needs: Requirements) 
         by_recipe = fit.x[at][:, fit.of_cause(inputs.BASELINE)].any(axis=1)
         error = np.sqrt(error**2 + fit.scatter**2 / weight + MIX_SD**2 * by_recipe)
         figures = zip(uses, series.row[at], mean, error, strict=True)
-        yield from (Mix(plant, use, row, *level) for use, row, *level in figures if codes[row])
+        yield from (MixToday(plant, use, row, *level) for use, row, *level in figures if codes[row])
 
 
 def _inputs_today(fit: PlantRegression, uses: list[MixInUse], at: Ints) -> Floats:
@@ -181,7 +185,7 @@ def _inputs_today(fit: PlantRegression, uses: list[MixInUse], at: Ints) -> Float
         certificate = certificate_today(fit.x[same] @ mill, series.day[same])
         cement = np.where(mill, certificate, fit.x[same][-1])
         x = np.where(np.outer(same[at], fit.of_cause(inputs.CEMENT)), cement, x)
-    unblended = x @ mill * inputs.Recipes(series.amounts[at], series.roles).extra_cement
+    unblended = x @ mill * inputs.RecipeTotals(series.amounts[at], series.roles).extra_cement
     return np.where(fit.named(inputs.UNBLENDED), unblended[:, None], x) - usual
 
 

@@ -14,7 +14,7 @@ from curecast.design import exposure
 from curecast.design.limits import BINDER, Limit
 from curecast.design.materials import MaterialsLike, catalogue, provenance, with_cement
 from curecast.design.review.actions import ACTIONS, CUT, UNKNOWN, YEARLY, Candidates, Row, reviewed
-from curecast.design.review.margins import Mix, mixes_today
+from curecast.design.review.margins import MixToday, mixes_today
 from curecast.design.review.options import ReviewOptions
 from curecast.design.review.volumes import ProductionLike, yearly_volumes
 from curecast.errors import InputError
@@ -114,7 +114,11 @@ def review_mixes(
 
 
 def _rows(
-    register: Register, mixes: Iterator[Mix], law: RecipeLaw, known: Materials, asked: ReviewOptions
+    register: Register,
+    mixes: Iterator[MixToday],
+    law: RecipeLaw,
+    known: Materials,
+    asked: ReviewOptions,
 ) -> Iterator[Row]:
     shown = "source", "mix_code", "cement_type", "exposure_class"
     labels = {name: register.labels(name) for name in shown}
