@@ -2,24 +2,21 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from curecast.errors import InputError
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix; it becomes `path` if the block succeeds."""
+def write_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write under another name, which becomes `path` when all of it is there."""
     target = Path(path)
     scratch = target.parent / f".{uuid4().hex}{target.suffix}"
     try:
         scratch.touch()
         if target.is_file():
             shutil.copymode(target, scratch)
-        yield scratch
+        scratch.write_bytes(content)
         scratch.replace(target)
     except OSError as error:
         raise InputError(

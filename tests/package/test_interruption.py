@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from curecast import progress
-from curecast.files import replacing
+from curecast.files import write_file
 from curecast.register import simulated
 
 WRITERS = {
@@ -90,6 +90,5 @@ except KeyboardInterrupt:
 def test_a_private_file_stays_private_when_replaced(tmp_path):
     path = tmp_path / "forecasts.csv"
     path.touch(0o600)
-    with replacing(path) as scratch:
-        scratch.write_bytes(b"new")
+    write_file(path, b"new")
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)

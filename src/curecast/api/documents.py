@@ -14,7 +14,7 @@ import pandas as pd
 from curecast.arrays import Flags
 from curecast.design.materials import MaterialsLike, catalogue
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 from curecast.notes import Note, Option
 from curecast.present.display import document
 from curecast.present.handover import by_month, for_client, submittal_pages
@@ -113,8 +113,7 @@ def write_document(html: str, path: str | os.PathLike[str]) -> Path:
     """Save a document, whole or not at all."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write a document to {path}. End the name in .html.")
-    with replacing(path) as scratch:
-        scratch.write_text(html, encoding="utf-8", errors="replace")
+    write_file(path, html.encode(errors="replace"))
     return Path(path)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 from curecast.model import storage
 from curecast.model.default.prior import Prior
 from curecast.model.envelope import Envelope
@@ -89,8 +89,7 @@ class Model:
             parts = {name: getattr(self, name) for name in ("forecaster", "envelope", "mapping")}
             settings = {"method": self.method, "target": self.target, **self.options}
             data = storage.pack(self.register, settings, parts)
-        with replacing(path) as scratch:
-            scratch.write_bytes(data)
+        write_file(path, data)
 
 
 def fit(

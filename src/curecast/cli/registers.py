@@ -13,7 +13,7 @@ from curecast.cli.options import DATE, REGISTER, destination, option
 from curecast.cli.output import Output, Units
 from curecast.cli.reading import Reading
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 
 SHOWN_OF_A_KIND = 8
 
@@ -41,8 +41,7 @@ def check(
 
     report = reading.examine(register, strict=False)
     if show == "cells" and out.output and out.to_workbook and report.trace.sheets:
-        with replacing(out.output) as scratch:
-            scratch.write_bytes(export.marked_workbook(report))
+        write_file(out.output, export.marked_workbook(report))
         note(f"Wrote {out.output}: cells set aside are red, and repaired ones yellow.")
     elif show == "cells":
         out.show({"Cells": report.cells})

@@ -12,7 +12,7 @@ import pandas as pd
 import vl_convert
 
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 from curecast.present.display import AMBER, BLUE, GREEN, GREY, INK, RED
 from curecast.register.schema import Column
 
@@ -106,5 +106,4 @@ def save(chart: Chart, path: str | os.PathLike[str]) -> None:
     }
     if (suffix := Path(path).suffix.lower()) not in writers:
         raise InputError(f"Cannot draw to {path}. End the name with {', '.join(writers)}.")
-    with replacing(path) as scratch:
-        scratch.write_bytes(writers[suffix]())
+    write_file(path, writers[suffix]())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from copy import copy
 
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 from curecast.reader.cells import ORDERS
 from curecast.reader.headers import AMOUNTS, OWN_COLUMNS, RESULTS, ROLES, Meaning, read_header
 from curecast.reader.quantities import DOSES, QUANTITIES, STRESS
@@ -64,8 +64,7 @@ def as_mapping(columns: Columns | None) -> dict[str, str]:
 
 
 def save_mapping(mapping: Mapping[str, str], path: str | os.PathLike[str]) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(dict(mapping), indent=2, ensure_ascii=False) + "\n", "utf-8")
+    write_file(path, (json.dumps(dict(mapping), indent=2, ensure_ascii=False) + "\n").encode())
 
 
 def header_key(header: str) -> str:

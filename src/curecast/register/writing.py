@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from curecast.errors import InputError
-from curecast.files import replacing
+from curecast.files import write_file
 
 Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """One table, or several by title."""
@@ -87,8 +87,7 @@ def write(tables: Tables, path: str | os.PathLike[str]) -> None:
             content = (text := to_csv(tables)).encode("ascii" if text.isascii() else "utf-8-sig")
         case _:
             raise InputError(f"Cannot write {path}. End the name in .csv, .json or .xlsx.")
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+    write_file(path, content)
 
 
 def _defused(value: object) -> object:

@@ -24,7 +24,7 @@ from curecast.reader.reading import Upload
 from curecast.register.register import Register
 from curecast.register.writing import to_xlsx
 from curecast.web.jobs import Snapshot
-from curecast.web.pages.display import Display
+from curecast.web.pages.display import PageDisplay
 from curecast.web.pages.visit import filled, link
 
 MAX_OPENED = 50
@@ -40,7 +40,7 @@ class View(Snapshot):
         self.query, self.units, self.plants = query, units, set(self.register.labels("source"))
         self.period: Any = {"since": query["start"] or None, "until": query["end"] or None}
         self.heading = {"producer": self.settings.producer, "units": units, **self.judging}
-        self.show = Display(units, self.register.materials)
+        self.show = PageDisplay(units, self.register.materials)
 
     def part(self, name: str, by: str) -> str:
         """A part of a page. One that the data cannot support says why, and is no error."""

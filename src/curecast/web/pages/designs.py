@@ -14,7 +14,7 @@ from curecast.register.schema import table_in
 from curecast.register.writing import to_records, to_xlsx
 from curecast.web import entries, jobs, recipes, schemas
 from curecast.web.files import XLSX, download
-from curecast.web.pages.display import Display
+from curecast.web.pages.display import PageDisplay
 from curecast.web.pages.visit import SYSTEMS, Visit, Visited, see
 from curecast.web.refusals import NotFound, Refusal, blaming
 from curecast.web.store import batches, catalogue, changes
@@ -72,7 +72,7 @@ def propose(visit: Visited) -> Response:
         "made_at": now(),
         "rows": to_records(found.table),
         "materials": [name for name in found.materials if found.table[name].any()],
-        "notes": {units: [*map(Display(units).note, found.notes)] for units in SYSTEMS},
+        "notes": {units: [*map(PageDisplay(units).note, found.notes)] for units in SYSTEMS},
         "facts": {
             "specified_age_days": wanted.age,
             "strength_class": wanted.strength_class or (strength if wanted.required else None),

@@ -52,7 +52,7 @@ def curve_specification(units: str) -> dict[str, Any]:
     return rendering.specification(blank) | {"data": {"name": "rows"}}
 
 
-class Display(display.Display):
+class PageDisplay(display.Display):
     def option(self, option: Option) -> str:
         if option.name == "columns" and isinstance(option.example, dict):
             return " and ".join(f"'{old}' read as {new}" for old, new in option.example.items())

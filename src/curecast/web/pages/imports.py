@@ -8,7 +8,7 @@ from curecast.register.columns import CONDITIONS, IDENTITY, MATERIALS, MEASUREME
 from curecast.web.files import XLSX, download, uploaded
 from curecast.web.importing import drafts
 from curecast.web.importing.merging import VERSION
-from curecast.web.pages.display import Display
+from curecast.web.pages.display import PageDisplay
 from curecast.web.pages.visit import Visited, see
 from curecast.web.schemas import DraftChoices, Id
 from curecast.web.security import MAX_UPLOAD_BYTES
@@ -57,7 +57,7 @@ def review(visit: Visited, id: Id) -> Response:
         return see("/import")
     differences = merge.differences if merge else []
     materials = report.register.materials if report.register is not None else ()
-    visit.show = Display(show.units, {*show.materials, *materials})
+    visit.show = PageDisplay(show.units, {*show.materials, *materials})
     return visit.render(
         "review.html",
         preview=preview,
@@ -104,7 +104,7 @@ def discard(visit: Visited, id: Id) -> Response:
     return see("/import")
 
 
-def _grouped(show: Display) -> dict[str, dict[str, str]]:
+def _grouped(show: PageDisplay) -> dict[str, dict[str, str]]:
     """The reader's choices under headings, each with its wording."""
     aged = {name: name.removeprefix("strength_").removesuffix("d") for name in choices()}
     strengths = {name: f"Strength at {age} d" for name, age in aged.items() if age.isdecimal()}

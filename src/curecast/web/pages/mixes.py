@@ -29,7 +29,7 @@ from curecast.register.recipes import ratios
 from curecast.register.register import Register
 from curecast.web import recipes, schemas
 from curecast.web.board import LEVEL
-from curecast.web.pages.display import Display, rows_of
+from curecast.web.pages.display import PageDisplay, rows_of
 from curecast.web.pages.visit import Visit, Visited, see
 from curecast.web.refusals import Conflict, Refusal, blaming
 from curecast.web.store import batches, catalogue, changes, tables
@@ -190,7 +190,7 @@ def _compared(visit: Visit, there: AtPlant, recipe: Any, baseline: Any, age: flo
     return {"now": now, "before": baseline and before, "curve": curve, "there": there}
 
 
-def _slider(name: str, role: str, amount: float, tested: Any, show: Display) -> dict[str, Any]:
+def _slider(name: str, role: str, amount: float, tested: Any, show: PageDisplay) -> dict[str, Any]:
     """The tested range in the reader's unit, or else a usual one, stretched to hold `amount`."""
     ends = (tested.min(), tested.max()) if np.ptp(tested) else (0, _SLIDES_TO.get(role, 20))
     low, high, value = map(show.column(name).unit.from_si, (*ends, amount))

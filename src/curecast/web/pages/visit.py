@@ -19,7 +19,7 @@ from curecast.quality.standards import STANDARDS
 from curecast.web import jobs, recipes, schemas
 from curecast.web.board import Adviser
 from curecast.web.importing.drafts import summary
-from curecast.web.pages.display import Display, curve_specification, rows_of
+from curecast.web.pages.display import PageDisplay, curve_specification, rows_of
 from curecast.web.refusals import Conflict, Refusal
 from curecast.web.security import SESSION_COOKIE, WHO_COOKIE, same_secret, session_for
 from curecast.web.service import Service
@@ -48,7 +48,7 @@ _TEMPLATES.filters |= {"percent": percent, "thousands": "{:,}".format}
 _TEMPLATES.filters |= {"rows": rows_of, "summary": summary}
 
 
-def filled(template: str, show: Display, **values: Any) -> str:
+def filled(template: str, show: PageDisplay, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(show=show, **values)
 
 
@@ -79,14 +79,14 @@ class Visit(ExitStack):
         return recipes.materials(self.connection)
 
     @cached_property
-    def show(self) -> Display:
+    def show(self) -> PageDisplay:
         return self.display(self["units"])
 
-    def display(self, units: str = "") -> Display:
+    def display(self, units: str = "") -> PageDisplay:
         """In the form's `units`, or else the browser's, the server's or the register's."""
         own = catalogue.settings(self.connection).units
         choices = (units, self.request.cookies.get(UNITS_COOKIE), self.service.units, own, "si")
-        return Display(next(c for c in choices if c in SYSTEMS), self.roles)
+        return PageDisplay(next(c for c in choices if c in SYSTEMS), self.roles)
 
     @cached_property
     def chosen(self) -> dict[str, str]:
