@@ -95,7 +95,11 @@ def whitener(factor: Floats) -> Callable[[Floats], Floats]:
 
 
 def _times(strips: list[Floats], rows: Floats) -> Floats:
-    return np.hstack([rows[:, : len(strip)] @ strip for strip in strips])
+    white = np.empty_like(rows)
+    for strip in strips:
+        end, width = strip.shape
+        np.matmul(rows[:, :end], strip, out=white[:, end - width : end])
+    return white
 
 
 class Objective:

@@ -141,10 +141,12 @@ class Kernel:
         shared = np.hstack([term.loadings for term in self.shared])
         return within_runs(shared, width), within_runs(self.own.loadings, width)
 
-    def distinct(self) -> tuple[Kernel, Ints]:
+    def distinct(self) -> tuple[Kernel, Ints | slice]:
         """Without rows that repeat one of their unit in all shared terms; and each row's place."""
         labels = fingerprint(self.own.sites, *(term.loadings for term in self.shared))
         _, kept, back = np.unique(labels, return_index=True, return_inverse=True)
+        if len(kept) > 0.8 * len(back):  # Too few repeats to pay for copying the rest.
+            return self, slice(None)
         return self.map(lambda t: replace(t, loadings=t.loadings[kept], sites=t.sites[kept])), back
 
     def noise_within(self, width: int) -> Floats:

@@ -27,7 +27,7 @@ from curecast.storable import storable
 # With fewer finished batches than this, a forecast rests mostly on the prior.
 MIN_OWN_BATCHES = 6
 MAX_REPORTED = 8
-PIECE_ROWS = 768
+PIECE_ROWS = 384  # With more, the allocator gives back its memory after each piece, which is slow.
 # What marks a register as of each family, in kg/m³.
 _TYPICAL = {
     "portland": {},
