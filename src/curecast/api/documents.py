@@ -111,10 +111,14 @@ def conformity_grid(
 
 def write_document(html: str, path: str | os.PathLike[str]) -> Path:
     """Save a document, whole or not at all."""
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"Cannot write a document to {path}. End the name in .html.")
+    check_html_name(path)
     write_file(path, html.encode(errors="replace"))
     return Path(path)
+
+
+def check_html_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write a document to {path}. End the name in .html.")
 
 
 def _named(register: Register, column: str, name: str | None) -> Flags:

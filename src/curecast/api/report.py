@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from curecast import progress
-from curecast.api.documents import write_document
+from curecast.api.documents import check_html_name, write_document
 from curecast.api.forecast import default_model, forecast
 from curecast.api.model import Model, fit
 from curecast.errors import InputError
@@ -72,6 +72,7 @@ def write_report(
     source: RegisterLike | ReadReport, path: str | os.PathLike[str], **options: Any
 ) -> Path:
     """Write `quality_report` to a file, with the source's name as its default title."""
+    check_html_name(path)
     if options.get("title") is None:
         options["title"] = Path(source).name if isinstance(source, str | os.PathLike) else ""
     return write_document(quality_report(source, **options), path)
