@@ -148,10 +148,7 @@ def cement_of(designation: str) -> Cement | None:
     least, most, usual = _TYPES[kind]
     additions = _shared(min(share or (least + most) / 2, 0.95), letters or usual)
     for percent, name in _BLENDED_IN.findall(text) if most <= 0.20 else ():
-        added, addition = (
-            int(percent) / 100,
-            "fly_ash" if "A" in name.replace("SLAG", "") else "slag",
-        )
+        added, addition = int(percent) / 100, "slag" if name[0] in "GS" else "fly_ash"
         additions = {other: part * (1 - added) for other, part in additions.items()}
         additions[addition] = additions.get(addition, 0) + added
         most += added
