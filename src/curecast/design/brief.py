@@ -112,7 +112,7 @@ def fitted(problem: Problem, model: Any = None, **models: Any) -> Problem:
         plant = replace(plant, state=state, covariates={**state.covariates, **plant.covariates})
     usual, strengths = plant.batches(plant.typical[None]), problem.strengths
     scatter = {age: model.between(usual, age)[1][0] for age in {*problem.ages, problem.wanted.age}}
-    results = int((register.latest_ages() > 0).sum())
+    results = int(register.tested().sum())
     for it in problem.strengths:
         if it.grade:
             sd = scatter[it.age] ** 0.5

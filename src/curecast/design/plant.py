@@ -75,7 +75,7 @@ class Plant:
         # The materials file may give the role of a trade name, which the model should know too.
         roles = {name: known[name].role for name in weighed}
         register = replace(register, batches=register.batches.fillna(blanks), materials=roles)
-        usable, notes = complete(register) & (register.latest_ages() > 0), []
+        usable, notes = complete(register) & register.tested(), []
         for name in rare:
             if lacking(known[name]) and (amounts[name] > 0).any():
                 usable &= ~(amounts[name] > 0)

@@ -60,7 +60,7 @@ def trial_problem(
     Those are the ones `asked` for by name, given a least amount, in batches still curing, or of the
     user's own in the materials file.
     """
-    tested, banned = register.latest_ages() > 0, [*map(material_name, wanted.unavailable)]
+    tested, banned = register.tested(), [*map(material_name, wanted.unavailable)]
     used = [name for name in register.materials if (register.numbers(name) > 0).any()]
     # What has a limit at each end: slag, for `slag_share` and `slag/cement` too.
     ends = [(re.sub("/.*|_share$", "", quantity_name(it[1])), *it[2:]) for it in wanted.ranges()]

@@ -81,7 +81,7 @@ def at_ages(folds: list[Fold], ages: Ages) -> list[Fold]:
 def split_notes(register: Register, split: str) -> Iterator[str]:
     """What this split cannot test in this register."""
     if split == "date":
-        if undated := np.sum(np.isnan(register.cast_days()) & (register.latest_ages() > 0)):
+        if undated := np.sum(np.isnan(register.cast_days()) & register.tested()):
             yield f"{undated:,} tested batches have no cast date, and were left out."
     elif split != "row" and not any_known(register, tuple(register.materials)).any():
         text = "Without recipes, an unseen mix is a code that nothing is known of."

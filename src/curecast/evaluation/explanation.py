@@ -107,7 +107,7 @@ def method_view(
     whole: Register, method: str, age: float, drop_one: bool, **options: Any
 ) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame], list[str]]:
     """The importance and effects of a method's inputs, its own account of its fit, and notes."""
-    tested = whole.select(whole.latest_ages() > 0)
+    tested = whole.select(whole.tested())
     batches = len(tested) * MAX_RESULTS // len(tested.results)
     register = tested.select(sample(np.arange(len(tested)), batches, options["seed"]))
     compared: dict[str, Any] = {"against_random": True} if method == "firefly-forest" else {}

@@ -80,7 +80,7 @@ def forecast_folds(
         asked = {
             "recipe": (test.as_known(fresh=False), targets),
             "fresh": (test.as_known(fresh=True), targets[any_known(test, FRESH_TESTS)[rows]]),
-            "early": (early, targets[late & (early.latest_ages() > 0)[rows]]),
+            "early": (early, targets[late & early.tested()[rows]]),
         }
         return pd.concat(forecast_results(model, *asked[stage], level, stage) for stage in stages)
 

@@ -78,7 +78,7 @@ def thinned(folds: list[Fold], split: str, most: int, seed: int) -> list[Fold]:
 
 
 def _by_mix(register: Register, count: int | None, seed: int) -> Iterator[Fold]:
-    tested = register.latest_ages() > 0
+    tested = register.tested()
     register, groups = register.select(tested), mixes(register)[tested]
     if (distinct := len(np.unique(groups))) < 2:
         raise InputError("Every batch is of one mix, and cannot be held out. Split by date or row.")
@@ -105,15 +105,15 @@ def _by_row(register: Register, count: int, seed: int) -> Iterator[Fold]:
 def _by_date(register: Register, count: int) -> Iterator[Fold]:
     """Cut the batches into `count` + 1 periods, and forecast each but the first on its eve."""
     cast, specimens = register.cast_days(), register.specimens
-    if not (tested := (register.latest_ages() > 0) & ~np.isnan(cast)).any():
+    if not (tested := register.tested() & ~np.isnan(cast)).any():
         raise InputError("Splitting by date needs a 'cast_date' column. Add one, or split by mix.")
     starts = np.quantile(cast[tested], np.arange(1, count + 1) / (count + 1), method="higher")
     crushed = cast[specimens["row"]] + specimens["age_days"].to_numpy()
     for start, end in pairwise([*np.unique(starts), np.inf]):
         past = replace(register, specimens=specimens[crushed < start])
         test = register.select(tested & (cast >= start) & (cast < end))
-        yield Fold(past.select(past.latest_ages() > 0), test, standard_results(test))
+        yield Fold(past.select(past.tested()), test, standard_results(test))
 
 
 def _can_learn(fold: Fold) -> bool:
-    return bool(np.count_nonzero(fold.train.latest_ages()) >= MIN_BATCHES)
+    return bool(fold.train.tested().sum() >= MIN_BATCHES)

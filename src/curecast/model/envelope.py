@@ -55,7 +55,7 @@ class Envelope:
     def of(cls, register: Register, target: str = "strength_mpa") -> Self:
         """The envelope of the batches in which `target` was measured."""
         if target == "strength_mpa":
-            trained = register.select(register.latest_ages() > 0)
+            trained = register.select(register.tested())
             values = _quantities(trained) | {"age_days": trained.results["age_days"].to_numpy()}
         else:
             trained = register.select(~np.isnan(register.numbers(target)))

@@ -149,7 +149,7 @@ def review(found: Review, units: str) -> Section:
 
 def diagnosis(judge: Forecaster, register: Register, rules: Any) -> Section:
     found = diagnose(judge, register, rules=rules, latest=MAX_EXAMINED)
-    examined = min(int((register.latest_ages() > 0).sum()), MAX_EXAMINED)
+    examined = min(int(register.tested().sum()), MAX_EXAMINED)
     low = found[found["finding"] == LOW_BATCH]
     if "cast_date" in low and (today := latest_date(register)):
         low = low[~(low["cast_date"] < today - RECENT)]

@@ -108,6 +108,6 @@ class CautiousForecaster(Forecaster):
     def _fallen(self, forecast: Predictive, batches: Register) -> Predictive:
         power, (shift, sd) = 0.5 if forecast.rooted else 1, falls(self.plants, batches)
         location = forecast.location * (1 + shift[:, None]) ** power
-        sd = sd * np.where(batches.latest_ages() > 0, UNSEEN_FALL, 1)
+        sd = sd * np.where(batches.tested(), UNSEEN_FALL, 1)
         scale = np.hypot(forecast.scale, power * sd[:, None] * location)
         return replace(forecast, location=location, scale=scale)

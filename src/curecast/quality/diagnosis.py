@@ -52,7 +52,7 @@ def diagnose(
     `measured_mpa` and `expected_mpa` are of the specimen or result that stands out, at `age_days`.
     Each batch is left out of its own forecast. `latest` confines the search to the last few.
     """
-    widest, tested = Rules.load(rules).results["widest_range"], register.latest_ages() > 0
+    widest, tested = Rules.load(rules).results["widest_range"], register.tested()
     asked = tested if batches is None else batches_named(register, batches)
     if (asked & ~tested).any() or not asked.any():
         names = ", ".join(register.labels("batch")[asked & ~tested]) or "The register"

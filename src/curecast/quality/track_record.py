@@ -27,7 +27,7 @@ class TrackRecord(NamedTuple):
 def track_record(register: Register) -> TrackRecord:
     """Repeated mixes with dates are forecast forward in time, and any others as unseen mixes."""
     require_results(register)
-    tested = register.select(register.latest_ages() > 0)
+    tested = register.select(register.tested())
     repeated = len(tested) >= REPEATED_BATCHES_PER_MIX * (mixes(tested).max() + 1)
     split = "date" if repeated and np.isfinite(tested.cast_days()).mean() > 0.9 else "mix"
     drawn = np.random.default_rng(0).permutation(len(tested))

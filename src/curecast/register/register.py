@@ -159,6 +159,10 @@ class Register:
         np.maximum.at(latest, self.result_columns["row"], self.result_columns["age_days"])
         return latest
 
+    def tested(self) -> Flags:
+        """Which batches have a result."""
+        return self.latest_ages() > 0
+
     def pending(self, age: float | None = None) -> Flags:
         """Which batches have no result near or after `age` (by default, their specified age)."""
         return self.latest_ages() * SAME_AGE < (self.specified_ages() if age is None else age)

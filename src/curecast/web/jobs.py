@@ -75,7 +75,7 @@ def fit(path: Path, prior_excludes: str | None) -> tuple[dict[str, int], dict[st
         for model in fitted:
             model.save(file := Path(folder, "model"))
             files[model.target] = file.read_bytes()
-    tested = int((register.latest_ages() > 0).sum())
+    tested = int(register.tested().sum())
     return {"revision": now.revision, "batches": tested, "results": len(register.results)}, files
 
 

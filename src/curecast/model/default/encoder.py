@@ -64,7 +64,7 @@ class Encoder:
     @classmethod
     def learn(cls, register: Register) -> "Encoder":
         materials = {**MATERIALS, **dict(sorted(register.materials.items()))}
-        amounts, tested = _amounts(register, materials), register.latest_ages() > 0
+        amounts, tested = _amounts(register, materials), register.tested()
         usual = dict(zip(materials, map(_usual, materials, amounts.T), strict=True))
         conditions = ("curing_temp_c", *sorted(set(register.covariates) - {MILL_STRENGTH}))
         levels = {name: _shares(register.labels(name)) or {"": 1.0} for name in CATEGORIES}

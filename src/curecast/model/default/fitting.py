@@ -50,7 +50,7 @@ class Trainer:
         self.layout = Layout(np.arange(len(order)), rows.batch, features.mix[rows.batch])
         self.deviates = np.zeros(len(order))
 
-        tested = register.latest_ages() > 0
+        tested = register.tested()
         pending = register.pending() & tested
         pending &= pending.sum() < max(MIN_SHORT_BATCHES, 0.8 * tested.sum())
         self.finished, finished = int(np.sum(tested & ~pending)), self.layout[~pending[rows.batch]]
